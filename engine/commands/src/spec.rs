@@ -77,7 +77,7 @@ pub enum Handler {
 }
 
 /// One row of the command table:
-/// `Spec::data("get", 2, get).read().fast().keys(&[KeySpec::at(1, Access::READ)]).acl(STRING)`.
+/// `Spec::keyed(STRING, "get", 2, get, &[KeySpec::at(1, Access::READ)]).read().fast()`.
 #[derive(Clone, Copy)]
 pub struct Spec {
     /// In lower case. A subcommand's is written `object|encoding`.
@@ -106,6 +106,17 @@ impl Spec {
 
     pub const fn data(name: &'static str, arity: i32, handler: DataHandler) -> Self {
         Self::new(name, arity, Handler::Data(handler))
+    }
+
+    /// A data command of the family whose ACL category is `family`.
+    pub const fn keyed(
+        family: Categories,
+        name: &'static str,
+        arity: i32,
+        handler: DataHandler,
+        keys: &'static [KeySpec],
+    ) -> Self {
+        Self::data(name, arity, handler).keys(keys).acl(family)
     }
 
     pub const fn control(name: &'static str, arity: i32, handler: ControlHandler) -> Self {

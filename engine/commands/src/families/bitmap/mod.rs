@@ -10,28 +10,23 @@ use holdfast_format::number::parse_i64;
 use holdfast_store::RawString;
 
 use super::collection::{READ, READ_EDIT};
-use crate::spec::DataHandler;
 use crate::{
     Access, Args, Call, Categories, CommandError, CommandResult, Event, EventClass, KeySpec, Spec,
 };
 
 const SETBIT: Event = EventClass::String.event("setbit");
 
-const fn row(name: &'static str, arity: i32, run: DataHandler, keys: &'static [KeySpec]) -> Spec {
-    Spec::data(name, arity, run)
-        .keys(keys)
-        .acl(Categories::BITMAP)
-}
+const BITMAP: Categories = Categories::BITMAP;
 
 #[rustfmt::skip]
 pub const COMMANDS: &[Spec] = &[
-    row("setbit", 4, setbit, READ_EDIT).grow(),
-    row("getbit", 3, getbit, READ).read().fast(),
-    row("bitcount", -2, search::bitcount, READ).read(),
-    row("bitpos", -3, search::bitpos, READ).read(),
-    row("bitop", -4, combine::bitop, &[KeySpec::at(2, Access::REPLACE), KeySpec::range(3, -1, 1, Access::READ)]).grow(),
-    row("bitfield", -2, field::bitfield, &[KeySpec::at(1, Access::READ_EDIT).varying(bitfield_access)]).grow(),
-    row("bitfield_ro", -2, field::bitfield_ro, READ).read().fast(),
+    Spec::keyed(BITMAP, "setbit", 4, setbit, READ_EDIT).grow(),
+    Spec::keyed(BITMAP, "getbit", 3, getbit, READ).read().fast(),
+    Spec::keyed(BITMAP, "bitcount", -2, search::bitcount, READ).read(),
+    Spec::keyed(BITMAP, "bitpos", -3, search::bitpos, READ).read(),
+    Spec::keyed(BITMAP, "bitop", -4, combine::bitop, &[KeySpec::at(2, Access::REPLACE), KeySpec::range(3, -1, 1, Access::READ)]).grow(),
+    Spec::keyed(BITMAP, "bitfield", -2, field::bitfield, &[KeySpec::at(1, Access::READ_EDIT).varying(bitfield_access)]).grow(),
+    Spec::keyed(BITMAP, "bitfield_ro", -2, field::bitfield_ro, READ).read().fast(),
 ];
 
 /// A BITFIELD that has only GET operations changes nothing.

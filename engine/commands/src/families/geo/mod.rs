@@ -13,7 +13,6 @@ mod tests;
 use self::query::{Dialect, stored_key};
 use self::search::search;
 use super::collection::{EDIT, READ};
-use crate::spec::DataHandler;
 use crate::{Access, Categories, KeySpec, Spec};
 
 const MAY_STORE: &[KeySpec] = &[
@@ -25,9 +24,7 @@ const STORES: &[KeySpec] = &[
     KeySpec::at(2, Access::READ),
 ];
 
-const fn row(name: &'static str, arity: i32, keys: &'static [KeySpec], run: DataHandler) -> Spec {
-    Spec::data(name, arity, run).keys(keys).acl(Categories::GEO)
-}
+const GEO: Categories = Categories::GEO;
 
 const fn radius(by_member: bool, may_store: bool) -> Dialect {
     Dialect::Radius {
@@ -38,14 +35,14 @@ const fn radius(by_member: bool, may_store: bool) -> Dialect {
 
 #[rustfmt::skip]
 pub const COMMANDS: &[Spec] = &[
-    row("geoadd", -5, EDIT, members::geoadd).grow(),
-    row("geodist", -4, READ, members::geodist).read(),
-    row("geohash", -2, READ, members::geohash).read(),
-    row("geopos", -2, READ, members::geopos).read(),
-    row("geosearch", -7, READ, |call, args| search(call, args, Dialect::Search)).read(),
-    row("geosearchstore", -8, STORES, |call, args| search(call, args, Dialect::SearchStore)).grow(),
-    row("georadius", -6, MAY_STORE, |call, args| search(call, args, radius(false, true))).grow(),
-    row("georadius_ro", -6, READ, |call, args| search(call, args, radius(false, false))).read(),
-    row("georadiusbymember", -5, MAY_STORE, |call, args| search(call, args, radius(true, true))).grow(),
-    row("georadiusbymember_ro", -5, READ, |call, args| search(call, args, radius(true, false))).read(),
+    Spec::keyed(GEO, "geoadd", -5, members::geoadd, EDIT).grow(),
+    Spec::keyed(GEO, "geodist", -4, members::geodist, READ).read(),
+    Spec::keyed(GEO, "geohash", -2, members::geohash, READ).read(),
+    Spec::keyed(GEO, "geopos", -2, members::geopos, READ).read(),
+    Spec::keyed(GEO, "geosearch", -7, |call, args| search(call, args, Dialect::Search), READ).read(),
+    Spec::keyed(GEO, "geosearchstore", -8, |call, args| search(call, args, Dialect::SearchStore), STORES).grow(),
+    Spec::keyed(GEO, "georadius", -6, |call, args| search(call, args, radius(false, true)), MAY_STORE).grow(),
+    Spec::keyed(GEO, "georadius_ro", -6, |call, args| search(call, args, radius(false, false)), READ).read(),
+    Spec::keyed(GEO, "georadiusbymember", -5, |call, args| search(call, args, radius(true, true)), MAY_STORE).grow(),
+    Spec::keyed(GEO, "georadiusbymember_ro", -5, |call, args| search(call, args, radius(true, false)), READ).read(),
 ];

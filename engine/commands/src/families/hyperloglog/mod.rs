@@ -11,7 +11,6 @@ mod tests;
 use holdfast_store::{Entry, RawString};
 
 use self::sketch::{Form, Sketch};
-use crate::spec::DataHandler;
 use crate::{
     Access, Args, Call, Categories, CommandError, CommandResult, Event, EventClass, Flags, KeySpec,
     Keyword, Spec, echo,
@@ -28,18 +27,14 @@ const PFADD: Event = EventClass::String.event("pfadd");
 /// Reading a count may store it in the value.
 const COUNTS: Access = Access::RW.union(Access::ACCESS);
 
-const fn row(name: &'static str, arity: i32, run: DataHandler, keys: &'static [KeySpec]) -> Spec {
-    Spec::data(name, arity, run)
-        .keys(keys)
-        .acl(Categories::HYPERLOGLOG)
-}
+const HYPERLOGLOG: Categories = Categories::HYPERLOGLOG;
 
 #[rustfmt::skip]
 pub const COMMANDS: &[Spec] = &[
-    row("pfadd", -2, pfadd, &[KeySpec::at(1, Access::ADD)]).grow().fast(),
-    row("pfcount", -2, pfcount, &[KeySpec::range(1, -1, 1, COUNTS)]).read(),
-    row("pfmerge", -2, pfmerge, &[KeySpec::at(1, COUNTS.union(Access::INSERT)), KeySpec::range(2, -1, 1, Access::READ)]).grow(),
-    row("pfdebug", 3, pfdebug, &[KeySpec::at(2, COUNTS)]).grow().with(Flags::ADMIN),
+    Spec::keyed(HYPERLOGLOG, "pfadd", -2, pfadd, &[KeySpec::at(1, Access::ADD)]).grow().fast(),
+    Spec::keyed(HYPERLOGLOG, "pfcount", -2, pfcount, &[KeySpec::range(1, -1, 1, COUNTS)]).read(),
+    Spec::keyed(HYPERLOGLOG, "pfmerge", -2, pfmerge, &[KeySpec::at(1, COUNTS.union(Access::INSERT)), KeySpec::range(2, -1, 1, Access::READ)]).grow(),
+    Spec::keyed(HYPERLOGLOG, "pfdebug", 3, pfdebug, &[KeySpec::at(2, COUNTS)]).grow().with(Flags::ADMIN),
 ];
 
 /// The key's string, which is made an empty sketch if absent, and whether it was.

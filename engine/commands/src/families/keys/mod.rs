@@ -10,7 +10,6 @@ mod sort;
 mod tests;
 
 use crate::families::deadline::Clock::{Ex, ExAt, Px, PxAt};
-use crate::spec::DataHandler;
 use crate::{Access, Categories, Flags, KeySpec, Spec};
 
 const SOURCE: KeySpec = KeySpec::at(1, Access::READ);
@@ -36,54 +35,45 @@ const SORTING: Categories = (Categories::SET.union(Categories::SORTEDSET))
     .union(Categories::LIST)
     .union(DANGEROUS);
 
-const fn keyspace(
-    name: &'static str,
-    arity: i32,
-    handler: DataHandler,
-    keys: &'static [KeySpec],
-) -> Spec {
-    Spec::data(name, arity, handler)
-        .keys(keys)
-        .acl(Categories::KEYSPACE)
-}
+const KEYSPACE: Categories = Categories::KEYSPACE;
 
 #[rustfmt::skip]
 pub const COMMANDS: &[Spec] = &[
-    keyspace("exists", -2, inspect::exists, PROBE_ALL).read().fast(),
-    keyspace("touch", -2, inspect::touch, PROBE_ALL).read().fast(),
-    keyspace("type", 2, inspect::type_of, &[KeySpec::at(1, Access::RO)]).read().fast(),
+    Spec::keyed(KEYSPACE, "exists", -2, inspect::exists, PROBE_ALL).read().fast(),
+    Spec::keyed(KEYSPACE, "touch", -2, inspect::touch, PROBE_ALL).read().fast(),
+    Spec::keyed(KEYSPACE, "type", 2, inspect::type_of, &[KeySpec::at(1, Access::RO)]).read().fast(),
     Spec::container("object", &[
-        keyspace("object|encoding", 3, inspect::encoding, OBJECT_KEY).read(),
-        keyspace("object|freq", 3, inspect::freq, OBJECT_KEY).read(),
-        keyspace("object|idletime", 3, inspect::idletime, OBJECT_KEY).read(),
-        keyspace("object|refcount", 3, inspect::refcount, OBJECT_KEY).read(),
-        keyspace("object|help", 2, inspect::help, &[]).with(ANY_TIME),
+        Spec::keyed(KEYSPACE, "object|encoding", 3, inspect::encoding, OBJECT_KEY).read(),
+        Spec::keyed(KEYSPACE, "object|freq", 3, inspect::freq, OBJECT_KEY).read(),
+        Spec::keyed(KEYSPACE, "object|idletime", 3, inspect::idletime, OBJECT_KEY).read(),
+        Spec::keyed(KEYSPACE, "object|refcount", 3, inspect::refcount, OBJECT_KEY).read(),
+        Spec::keyed(KEYSPACE, "object|help", 2, inspect::help, &[]).with(ANY_TIME),
     ]),
 
-    keyspace("del", -2, relocate::del, REMOVE_ALL).write(),
-    keyspace("unlink", -2, relocate::del, REMOVE_ALL).write().fast(),
-    keyspace("rename", 3, relocate::rename, &[RENAMED, DESTINATION]).write(),
-    keyspace("renamenx", 3, relocate::renamenx, &[RENAMED, NEW_DESTINATION]).write().fast(),
-    keyspace("copy", -3, relocate::copy, &[SOURCE, DESTINATION]).grow(),
-    keyspace("move", 3, relocate::move_key, &[KeySpec::at(1, Access::READ_EDIT)]).write().fast(),
+    Spec::keyed(KEYSPACE, "del", -2, relocate::del, REMOVE_ALL).write(),
+    Spec::keyed(KEYSPACE, "unlink", -2, relocate::del, REMOVE_ALL).write().fast(),
+    Spec::keyed(KEYSPACE, "rename", 3, relocate::rename, &[RENAMED, DESTINATION]).write(),
+    Spec::keyed(KEYSPACE, "renamenx", 3, relocate::renamenx, &[RENAMED, NEW_DESTINATION]).write().fast(),
+    Spec::keyed(KEYSPACE, "copy", -3, relocate::copy, &[SOURCE, DESTINATION]).grow(),
+    Spec::keyed(KEYSPACE, "move", 3, relocate::move_key, &[KeySpec::at(1, Access::READ_EDIT)]).write().fast(),
 
-    keyspace("expire", -3, |call, args| expire::set(call, args, Ex), EDIT).write().fast(),
-    keyspace("pexpire", -3, |call, args| expire::set(call, args, Px), EDIT).write().fast(),
-    keyspace("expireat", -3, |call, args| expire::set(call, args, ExAt), EDIT).write().fast(),
-    keyspace("pexpireat", -3, |call, args| expire::set(call, args, PxAt), EDIT).write().fast(),
-    keyspace("ttl", 2, |call, args| expire::get(call, args, Ex), READ).read().fast(),
-    keyspace("pttl", 2, |call, args| expire::get(call, args, Px), READ).read().fast(),
-    keyspace("expiretime", 2, |call, args| expire::get(call, args, ExAt), READ).read().fast(),
-    keyspace("pexpiretime", 2, |call, args| expire::get(call, args, PxAt), READ).read().fast(),
-    keyspace("persist", 2, expire::persist, EDIT).write().fast(),
+    Spec::keyed(KEYSPACE, "expire", -3, |call, args| expire::set(call, args, Ex), EDIT).write().fast(),
+    Spec::keyed(KEYSPACE, "pexpire", -3, |call, args| expire::set(call, args, Px), EDIT).write().fast(),
+    Spec::keyed(KEYSPACE, "expireat", -3, |call, args| expire::set(call, args, ExAt), EDIT).write().fast(),
+    Spec::keyed(KEYSPACE, "pexpireat", -3, |call, args| expire::set(call, args, PxAt), EDIT).write().fast(),
+    Spec::keyed(KEYSPACE, "ttl", 2, |call, args| expire::get(call, args, Ex), READ).read().fast(),
+    Spec::keyed(KEYSPACE, "pttl", 2, |call, args| expire::get(call, args, Px), READ).read().fast(),
+    Spec::keyed(KEYSPACE, "expiretime", 2, |call, args| expire::get(call, args, ExAt), READ).read().fast(),
+    Spec::keyed(KEYSPACE, "pexpiretime", 2, |call, args| expire::get(call, args, PxAt), READ).read().fast(),
+    Spec::keyed(KEYSPACE, "persist", 2, expire::persist, EDIT).write().fast(),
 
-    keyspace("dbsize", 1, database::dbsize, &[]).read().fast(),
-    keyspace("keys", 2, database::keys, &[]).read().acl(DANGEROUS),
-    keyspace("scan", -2, database::scan, &[]).read(),
-    keyspace("randomkey", 1, database::randomkey, &[]).read(),
-    keyspace("flushdb", -1, database::flushdb, &[]).write().acl(DANGEROUS),
-    keyspace("flushall", -1, database::flushall, &[]).write().acl(DANGEROUS),
-    keyspace("swapdb", 3, database::swapdb, &[]).write().fast().acl(DANGEROUS),
+    Spec::keyed(KEYSPACE, "dbsize", 1, database::dbsize, &[]).read().fast(),
+    Spec::keyed(KEYSPACE, "keys", 2, database::keys, &[]).read().acl(DANGEROUS),
+    Spec::keyed(KEYSPACE, "scan", -2, database::scan, &[]).read(),
+    Spec::keyed(KEYSPACE, "randomkey", 1, database::randomkey, &[]).read(),
+    Spec::keyed(KEYSPACE, "flushdb", -1, database::flushdb, &[]).write().acl(DANGEROUS),
+    Spec::keyed(KEYSPACE, "flushall", -1, database::flushall, &[]).write().acl(DANGEROUS),
+    Spec::keyed(KEYSPACE, "swapdb", 3, database::swapdb, &[]).write().fast().acl(DANGEROUS),
 
     Spec::data("sort", -2, sort::sort).grow().keys(SORT_KEYS).acl(SORTING),
     Spec::data("sort_ro", -2, sort::sort_ro).read().keys(&[SOURCE, NAMED_BY_DATA]).acl(SORTING),

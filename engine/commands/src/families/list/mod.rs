@@ -9,7 +9,6 @@ mod tests;
 use holdfast_store::list::{End, List};
 
 use super::collection::{ADD, EDIT, MEASURE, MOVE, POP, READ, TRIM, length};
-use crate::spec::DataHandler;
 use crate::{
     Access, Categories, CommandError, CommandResult, Flags, FromArg, KeySpec, Keyword, Spec,
 };
@@ -18,44 +17,36 @@ const POP_ANY: &[KeySpec] = &[KeySpec::range(1, -2, 1, Access::POP)];
 const POP_COUNTED: &[KeySpec] = &[KeySpec::counted(1, Access::POP)];
 const AWAIT_COUNTED: &[KeySpec] = &[KeySpec::counted(2, Access::POP)];
 
-const fn row(
-    name: &'static str,
-    arity: i32,
-    handler: DataHandler,
-    keys: &'static [KeySpec],
-) -> Spec {
-    Spec::data(name, arity, handler)
-        .keys(keys)
-        .acl(Categories::LIST)
-}
+const LIST: Categories = Categories::LIST;
 
 const fn blocking(spec: Spec) -> Spec {
     spec.with(Flags::BLOCKING)
 }
 
+#[rustfmt::skip]
 pub const COMMANDS: &[Spec] = &[
-    blocking(row("blmove", 6, pop::blmove, MOVE).grow()),
-    blocking(row("blmpop", -5, pop::blmpop, AWAIT_COUNTED).write()),
-    blocking(row("blpop", -3, pop::blpop, POP_ANY).write()),
-    blocking(row("brpop", -3, pop::brpop, POP_ANY).write()),
-    blocking(row("brpoplpush", 4, pop::brpoplpush, MOVE).grow()),
-    row("lindex", 3, read::lindex, READ).read(),
-    row("linsert", 5, edit::linsert, ADD).grow(),
-    row("llen", 2, length::<List>, MEASURE).read().fast(),
-    row("lmove", 5, pop::lmove, MOVE).grow(),
-    row("lmpop", -4, pop::lmpop, POP_COUNTED).write(),
-    row("lpop", -2, pop::lpop, POP).write().fast(),
-    row("lpos", -3, read::lpos, READ).read(),
-    row("lpush", -3, edit::lpush, ADD).grow().fast(),
-    row("lpushx", -3, edit::lpushx, ADD).grow().fast(),
-    row("lrange", 4, read::lrange, READ).read(),
-    row("lrem", 4, edit::lrem, TRIM).write(),
-    row("lset", 4, edit::lset, EDIT).grow(),
-    row("ltrim", 4, edit::ltrim, TRIM).write(),
-    row("rpop", -2, pop::rpop, POP).write().fast(),
-    row("rpoplpush", 3, pop::rpoplpush, MOVE).grow(),
-    row("rpush", -3, edit::rpush, ADD).grow().fast(),
-    row("rpushx", -3, edit::rpushx, ADD).grow().fast(),
+    blocking(Spec::keyed(LIST, "blmove", 6, pop::blmove, MOVE).grow()),
+    blocking(Spec::keyed(LIST, "blmpop", -5, pop::blmpop, AWAIT_COUNTED).write()),
+    blocking(Spec::keyed(LIST, "blpop", -3, pop::blpop, POP_ANY).write()),
+    blocking(Spec::keyed(LIST, "brpop", -3, pop::brpop, POP_ANY).write()),
+    blocking(Spec::keyed(LIST, "brpoplpush", 4, pop::brpoplpush, MOVE).grow()),
+    Spec::keyed(LIST, "lindex", 3, read::lindex, READ).read(),
+    Spec::keyed(LIST, "linsert", 5, edit::linsert, ADD).grow(),
+    Spec::keyed(LIST, "llen", 2, length::<List>, MEASURE).read().fast(),
+    Spec::keyed(LIST, "lmove", 5, pop::lmove, MOVE).grow(),
+    Spec::keyed(LIST, "lmpop", -4, pop::lmpop, POP_COUNTED).write(),
+    Spec::keyed(LIST, "lpop", -2, pop::lpop, POP).write().fast(),
+    Spec::keyed(LIST, "lpos", -3, read::lpos, READ).read(),
+    Spec::keyed(LIST, "lpush", -3, edit::lpush, ADD).grow().fast(),
+    Spec::keyed(LIST, "lpushx", -3, edit::lpushx, ADD).grow().fast(),
+    Spec::keyed(LIST, "lrange", 4, read::lrange, READ).read(),
+    Spec::keyed(LIST, "lrem", 4, edit::lrem, TRIM).write(),
+    Spec::keyed(LIST, "lset", 4, edit::lset, EDIT).grow(),
+    Spec::keyed(LIST, "ltrim", 4, edit::ltrim, TRIM).write(),
+    Spec::keyed(LIST, "rpop", -2, pop::rpop, POP).write().fast(),
+    Spec::keyed(LIST, "rpoplpush", 3, pop::rpoplpush, MOVE).grow(),
+    Spec::keyed(LIST, "rpush", -3, edit::rpush, ADD).grow().fast(),
+    Spec::keyed(LIST, "rpushx", -3, edit::rpushx, ADD).grow().fast(),
 ];
 
 impl FromArg<'_> for End {

@@ -9,7 +9,6 @@ use holdfast_store::set::Set;
 
 use super::collection::{ADD, MEASURE, MOVE, POP, READ, TRIM, length};
 use crate::sample::random_elements;
-use crate::spec::DataHandler;
 use crate::{Access, Categories, KeySpec, Spec};
 
 const READ_ALL: &[KeySpec] = &[KeySpec::range(1, -1, 1, Access::READ)];
@@ -19,37 +18,25 @@ const STORE: &[KeySpec] = &[KeySpec::at(1, Access::REPLACE), SOURCES];
 /// Redis 7.2 describes SINTERSTORE's destination differently from those of the other two.
 const INTER_STORE: &[KeySpec] = &[KeySpec::at(1, Access::EDIT), SOURCES];
 
-const fn row(
-    name: &'static str,
-    arity: i32,
-    handler: DataHandler,
-    keys: &'static [KeySpec],
-) -> Spec {
-    Spec::data(name, arity, handler)
-        .keys(keys)
-        .acl(Categories::SET)
-}
+const SET: Categories = Categories::SET;
 
+#[rustfmt::skip]
 pub const COMMANDS: &[Spec] = &[
-    row("sadd", -3, members::sadd, ADD).grow().fast(),
-    row("scard", 2, length::<Set>, MEASURE).read().fast(),
-    row("sdiff", -2, algebra::sdiff, READ_ALL).read(),
-    row("sdiffstore", -3, algebra::sdiffstore, STORE).grow(),
-    row("sinter", -2, algebra::sinter, READ_ALL).read(),
-    row("sintercard", -3, algebra::sintercard, READ_COUNTED).read(),
-    row("sinterstore", -3, algebra::sinterstore, INTER_STORE).grow(),
-    row("sismember", 3, members::sismember, MEASURE)
-        .read()
-        .fast(),
-    row("smembers", 2, members::smembers, READ).read(),
-    row("smismember", -3, members::smismember, READ)
-        .read()
-        .fast(),
-    row("smove", 4, members::smove, MOVE).write().fast(),
-    row("spop", -2, members::spop, POP).write().fast(),
-    row("srandmember", -2, random_elements::<Set>, READ).read(),
-    row("srem", -3, members::srem, TRIM).write().fast(),
-    row("sscan", -3, members::sscan, READ).read(),
-    row("sunion", -2, algebra::sunion, READ_ALL).read(),
-    row("sunionstore", -3, algebra::sunionstore, STORE).grow(),
+    Spec::keyed(SET, "sadd", -3, members::sadd, ADD).grow().fast(),
+    Spec::keyed(SET, "scard", 2, length::<Set>, MEASURE).read().fast(),
+    Spec::keyed(SET, "sdiff", -2, algebra::sdiff, READ_ALL).read(),
+    Spec::keyed(SET, "sdiffstore", -3, algebra::sdiffstore, STORE).grow(),
+    Spec::keyed(SET, "sinter", -2, algebra::sinter, READ_ALL).read(),
+    Spec::keyed(SET, "sintercard", -3, algebra::sintercard, READ_COUNTED).read(),
+    Spec::keyed(SET, "sinterstore", -3, algebra::sinterstore, INTER_STORE).grow(),
+    Spec::keyed(SET, "sismember", 3, members::sismember, MEASURE).read().fast(),
+    Spec::keyed(SET, "smembers", 2, members::smembers, READ).read(),
+    Spec::keyed(SET, "smismember", -3, members::smismember, READ).read().fast(),
+    Spec::keyed(SET, "smove", 4, members::smove, MOVE).write().fast(),
+    Spec::keyed(SET, "spop", -2, members::spop, POP).write().fast(),
+    Spec::keyed(SET, "srandmember", -2, random_elements::<Set>, READ).read(),
+    Spec::keyed(SET, "srem", -3, members::srem, TRIM).write().fast(),
+    Spec::keyed(SET, "sscan", -3, members::sscan, READ).read(),
+    Spec::keyed(SET, "sunion", -2, algebra::sunion, READ_ALL).read(),
+    Spec::keyed(SET, "sunionstore", -3, algebra::sunionstore, STORE).grow(),
 ];

@@ -20,7 +20,6 @@ use std::borrow::Cow;
 use holdfast_store::stream::{Group, Messages, Stream};
 
 use super::collection::{EDIT, MEASURE, READ, TRIM, length};
-use crate::spec::DataHandler;
 use crate::{Access, Categories, CommandError, Flags, KeySpec, Spec, echo};
 
 const AFTER_STREAMS: &[KeySpec] = &[KeySpec::parsed(read::key_positions, Access::READ)];
@@ -31,54 +30,45 @@ const GROUP_TRIM: &[KeySpec] = &[KeySpec::at(2, Access::TRIM)];
 const DESCRIBE: &[KeySpec] = &[KeySpec::at(2, Access::READ)];
 const ANY_TIME: Flags = Flags::LOADING.union(Flags::STALE);
 
-const fn row(name: &'static str, arity: i32, run: DataHandler, keys: &'static [KeySpec]) -> Spec {
-    Spec::data(name, arity, run)
-        .acl(Categories::STREAM)
-        .keys(keys)
-}
+const STREAM: Categories = Categories::STREAM;
 
+#[rustfmt::skip]
 pub const COMMANDS: &[Spec] = &[
-    row("xack", -4, delete::xack, EDIT).write().fast(),
-    row("xackdel", -6, delete::xackdel, EDIT_TRIM)
-        .write()
-        .fast(),
-    row("xadd", -5, add::xadd, EDIT).grow().fast(),
-    row("xautoclaim", -6, claim::xautoclaim, TRIM)
-        .write()
-        .fast(),
-    row("xclaim", -6, claim::xclaim, EDIT).write().fast(),
-    row("xdel", -3, delete::xdel, TRIM).write().fast(),
-    row("xdelex", -5, delete::xdelex, TRIM).write().fast(),
+    Spec::keyed(STREAM, "xack", -4, delete::xack, EDIT).write().fast(),
+    Spec::keyed(STREAM, "xackdel", -6, delete::xackdel, EDIT_TRIM).write().fast(),
+    Spec::keyed(STREAM, "xadd", -5, add::xadd, EDIT).grow().fast(),
+    Spec::keyed(STREAM, "xautoclaim", -6, claim::xautoclaim, TRIM).write().fast(),
+    Spec::keyed(STREAM, "xclaim", -6, claim::xclaim, EDIT).write().fast(),
+    Spec::keyed(STREAM, "xdel", -3, delete::xdel, TRIM).write().fast(),
+    Spec::keyed(STREAM, "xdelex", -5, delete::xdelex, TRIM).write().fast(),
     Spec::container("xgroup", XGROUP),
     Spec::container("xinfo", XINFO),
-    row("xlen", 2, length::<Stream>, MEASURE).read().fast(),
-    row("xpending", -3, pending::xpending, READ).read(),
-    row("xrange", -4, range::xrange, READ).read(),
-    row("xread", -4, read::xread, AFTER_STREAMS)
-        .read()
-        .with(Flags::BLOCKING),
-    row("xreadgroup", -7, read::xreadgroup, AFTER_STREAMS)
-        .write()
-        .with(Flags::BLOCKING),
-    row("xrevrange", -4, range::xrevrange, READ).read(),
-    row("xsetid", -3, add::xsetid, EDIT).grow().fast(),
-    row("xtrim", -4, trim::xtrim, TRIM).write(),
+    Spec::keyed(STREAM, "xlen", 2, length::<Stream>, MEASURE).read().fast(),
+    Spec::keyed(STREAM, "xpending", -3, pending::xpending, READ).read(),
+    Spec::keyed(STREAM, "xrange", -4, range::xrange, READ).read(),
+    Spec::keyed(STREAM, "xread", -4, read::xread, AFTER_STREAMS).read().with(Flags::BLOCKING),
+    Spec::keyed(STREAM, "xreadgroup", -7, read::xreadgroup, AFTER_STREAMS).write().with(Flags::BLOCKING),
+    Spec::keyed(STREAM, "xrevrange", -4, range::xrevrange, READ).read(),
+    Spec::keyed(STREAM, "xsetid", -3, add::xsetid, EDIT).grow().fast(),
+    Spec::keyed(STREAM, "xtrim", -4, trim::xtrim, TRIM).write(),
 ];
 
+#[rustfmt::skip]
 const XGROUP: &[Spec] = &[
-    row("xgroup|create", -5, group::create, GROUP_ADD).grow(),
-    row("xgroup|createconsumer", 5, group::enroll, GROUP_ADD).grow(),
-    row("xgroup|delconsumer", 5, group::dismiss, GROUP_TRIM).write(),
-    row("xgroup|destroy", 4, group::destroy, GROUP_TRIM).write(),
-    row("xgroup|help", 2, group::help, &[]).with(ANY_TIME),
-    row("xgroup|setid", -5, group::set_id, GROUP_EDIT).write(),
+    Spec::keyed(STREAM, "xgroup|create", -5, group::create, GROUP_ADD).grow(),
+    Spec::keyed(STREAM, "xgroup|createconsumer", 5, group::enroll, GROUP_ADD).grow(),
+    Spec::keyed(STREAM, "xgroup|delconsumer", 5, group::dismiss, GROUP_TRIM).write(),
+    Spec::keyed(STREAM, "xgroup|destroy", 4, group::destroy, GROUP_TRIM).write(),
+    Spec::keyed(STREAM, "xgroup|help", 2, group::help, &[]).with(ANY_TIME),
+    Spec::keyed(STREAM, "xgroup|setid", -5, group::set_id, GROUP_EDIT).write(),
 ];
 
+#[rustfmt::skip]
 const XINFO: &[Spec] = &[
-    row("xinfo|consumers", 4, info::consumers, DESCRIBE).read(),
-    row("xinfo|groups", 3, info::groups, DESCRIBE).read(),
-    row("xinfo|help", 2, info::help, &[]).with(ANY_TIME),
-    row("xinfo|stream", -3, info::stream, DESCRIBE).read(),
+    Spec::keyed(STREAM, "xinfo|consumers", 4, info::consumers, DESCRIBE).read(),
+    Spec::keyed(STREAM, "xinfo|groups", 3, info::groups, DESCRIBE).read(),
+    Spec::keyed(STREAM, "xinfo|help", 2, info::help, &[]).with(ANY_TIME),
+    Spec::keyed(STREAM, "xinfo|stream", -3, info::stream, DESCRIBE).read(),
 ];
 
 /// A group and the entries that it reads, if both the stream and the group exist.

@@ -34,23 +34,19 @@ fn is_hexadecimal(word: &[u8]) -> bool {
         .any(|pair| matches!(pair, [b'0', b'x' | b'X']))
 }
 
-const fn row(name: &'static str, arity: i32, keys: &'static [KeySpec], run: DataHandler) -> Spec {
-    Spec::data(name, arity, run)
-        .keys(keys)
-        .acl(Categories::SORTEDSET)
-}
+const SORTEDSET: Categories = Categories::SORTEDSET;
 
 const fn reader(name: &'static str, arity: i32, run: DataHandler) -> Spec {
-    row(name, arity, READ, run).read()
+    Spec::keyed(SORTEDSET, name, arity, run, READ).read()
 }
 
 #[rustfmt::skip]
 pub const COMMANDS: &[Spec] = &[
-    row("zadd", -4, EDIT, add::zadd).grow().fast(),
-    row("zincrby", 4, READ_EDIT, add::zincrby).grow().fast(),
+    Spec::keyed(SORTEDSET, "zadd", -4, add::zadd, EDIT).grow().fast(),
+    Spec::keyed(SORTEDSET, "zincrby", 4, add::zincrby, READ_EDIT).grow().fast(),
 
-    row("zrem", -3, TRIM, members::zrem).write().fast(),
-    row("zcard", 2, MEASURE, length::<SortedSet>).read().fast(),
+    Spec::keyed(SORTEDSET, "zrem", -3, members::zrem, TRIM).write().fast(),
+    Spec::keyed(SORTEDSET, "zcard", 2, length::<SortedSet>, MEASURE).read().fast(),
     reader("zscore", 3, members::zscore).fast(),
     reader("zmscore", -3, members::zmscore).fast(),
     reader("zrank", -3, |call, args| members::rank(call, args, Min)).fast(),
@@ -66,26 +62,23 @@ pub const COMMANDS: &[Spec] = &[
     reader("zrevrangebylex", -4, |call, args| range::read(call, args, By::Lex, Max)),
     reader("zcount", 4, |call, args| range::count(call, args, By::Score)).fast(),
     reader("zlexcount", 4, |call, args| range::count(call, args, By::Lex)).fast(),
-    row("zrangestore", -5, &[DESTINATION, KeySpec::at(2, Access::READ)], range::zrangestore).grow(),
-    row("zremrangebyrank", 4, TRIM, |call, args| range::remove(call, args, By::Rank)).write(),
-    row("zremrangebyscore", 4, TRIM, |call, args| range::remove(call, args, By::Score)).write(),
-    row("zremrangebylex", 4, TRIM, |call, args| range::remove(call, args, By::Lex)).write(),
+    Spec::keyed(SORTEDSET, "zrangestore", -5, range::zrangestore, &[DESTINATION, KeySpec::at(2, Access::READ)]).grow(),
+    Spec::keyed(SORTEDSET, "zremrangebyrank", 4, |call, args| range::remove(call, args, By::Rank), TRIM).write(),
+    Spec::keyed(SORTEDSET, "zremrangebyscore", 4, |call, args| range::remove(call, args, By::Score), TRIM).write(),
+    Spec::keyed(SORTEDSET, "zremrangebylex", 4, |call, args| range::remove(call, args, By::Lex), TRIM).write(),
 
-    row("zpopmin", -2, POP, |call, args| pop::pop(call, args, Min)).write().fast(),
-    row("zpopmax", -2, POP, |call, args| pop::pop(call, args, Max)).write().fast(),
-    row("zmpop", -4, &[KeySpec::counted(1, Access::POP)], pop::zmpop).write(),
-    row("bzpopmin", -3, WAITS, |call, args| pop::pop_or_wait(call, args, Min))
-        .write().fast().with(Flags::BLOCKING),
-    row("bzpopmax", -3, WAITS, |call, args| pop::pop_or_wait(call, args, Max))
-        .write().fast().with(Flags::BLOCKING),
-    row("bzmpop", -5, &[KeySpec::counted(2, Access::POP)], pop::bzmpop)
-        .write().with(Flags::BLOCKING),
+    Spec::keyed(SORTEDSET, "zpopmin", -2, |call, args| pop::pop(call, args, Min), POP).write().fast(),
+    Spec::keyed(SORTEDSET, "zpopmax", -2, |call, args| pop::pop(call, args, Max), POP).write().fast(),
+    Spec::keyed(SORTEDSET, "zmpop", -4, pop::zmpop, &[KeySpec::counted(1, Access::POP)]).write(),
+    Spec::keyed(SORTEDSET, "bzpopmin", -3, |call, args| pop::pop_or_wait(call, args, Min), WAITS).write().fast().with(Flags::BLOCKING),
+    Spec::keyed(SORTEDSET, "bzpopmax", -3, |call, args| pop::pop_or_wait(call, args, Max), WAITS).write().fast().with(Flags::BLOCKING),
+    Spec::keyed(SORTEDSET, "bzmpop", -5, pop::bzmpop, &[KeySpec::counted(2, Access::POP)]).write().with(Flags::BLOCKING),
 
-    row("zunion", -3, COMBINES, |call, args| combine::read(call, args, Union)).read(),
-    row("zinter", -3, COMBINES, |call, args| combine::read(call, args, Intersection)).read(),
-    row("zdiff", -3, COMBINES, |call, args| combine::read(call, args, Difference)).read(),
-    row("zintercard", -3, COMBINES, combine::zintercard).read(),
-    row("zunionstore", -4, STORES, |call, args| combine::store(call, args, Union)).grow(),
-    row("zinterstore", -4, STORES, |call, args| combine::store(call, args, Intersection)).grow(),
-    row("zdiffstore", -4, STORES, |call, args| combine::store(call, args, Difference)).grow(),
+    Spec::keyed(SORTEDSET, "zunion", -3, |call, args| combine::read(call, args, Union), COMBINES).read(),
+    Spec::keyed(SORTEDSET, "zinter", -3, |call, args| combine::read(call, args, Intersection), COMBINES).read(),
+    Spec::keyed(SORTEDSET, "zdiff", -3, |call, args| combine::read(call, args, Difference), COMBINES).read(),
+    Spec::keyed(SORTEDSET, "zintercard", -3, combine::zintercard, COMBINES).read(),
+    Spec::keyed(SORTEDSET, "zunionstore", -4, |call, args| combine::store(call, args, Union), STORES).grow(),
+    Spec::keyed(SORTEDSET, "zinterstore", -4, |call, args| combine::store(call, args, Intersection), STORES).grow(),
+    Spec::keyed(SORTEDSET, "zdiffstore", -4, |call, args| combine::store(call, args, Difference), STORES).grow(),
 ];
