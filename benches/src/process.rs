@@ -20,18 +20,14 @@ pub fn resident_mb(server: &Server) -> f64 {
     kib * 1024.0 / 1e6
 }
 
-/// User and system time, of all threads.
+/// The time that its threads have spent running.
 pub fn cpu_time(server: &Server) -> Duration {
-    const TICK: Duration = Duration::from_millis(10);
-    const FIELDS_FROM_NAME_TO_USER_TIME: usize = 11;
-
-    let stat = read(server, "stat");
-    let (_, after_name) = stat.rsplit_once(") ").expect("a process name");
-    let times = after_name
-        .split(' ')
-        .skip(FIELDS_FROM_NAME_TO_USER_TIME)
-        .take(2);
-    TICK * times
-        .map(|ticks| ticks.parse::<u32>().expect("a tick count"))
-        .sum::<u32>()
+    let threads = fs::read_dir(format!("/proc/{}/task", server.pid())).expect("a running process");
+    let nanos = threads.map(|thread| {
+        let id = thread.expect("a thread").file_name();
+        let times = read(server, &format!("task/{}/schedstat", id.display()));
+        let running = times.split(' ').next().and_then(|first| first.parse().ok());
+        Duration::from_nanos(running.expect("a time in nanoseconds"))
+    });
+    nanos.sum()
 }

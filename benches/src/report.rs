@@ -6,24 +6,24 @@ use crate::CONTENDERS;
 
 /// One number that a measure yields.
 pub struct Figure {
-    pub label: &'static str,
+    pub label: String,
     pub more_is_better: bool,
     /// The least ratio to the better peer that we aim for.
     pub target: f64,
 }
 
 impl Figure {
-    pub fn cost(label: &'static str, target: f64) -> Self {
+    pub fn cost(label: impl Into<String>, target: f64) -> Self {
         Self {
-            label,
+            label: label.into(),
             more_is_better: false,
             target,
         }
     }
 
-    pub fn rate(label: &'static str, target: f64) -> Self {
+    pub fn rate(label: impl Into<String>, target: f64) -> Self {
         Self {
-            label,
+            label: label.into(),
             more_is_better: true,
             target,
         }

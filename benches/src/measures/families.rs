@@ -5,6 +5,7 @@ use holdfast_testkit::{Product, ReplyExt};
 use super::Measure;
 use super::throughput::redis_benchmark;
 use crate::bench::{Bench, Form};
+use crate::process::cpu_time;
 use crate::report::Figure;
 
 const SMALL: u64 = 20;
@@ -29,6 +30,7 @@ const FAMILIES: &[Family] = &[
             "INCR ?",
             "MGET ? ? ? ?",
             "APPEND ? 1",
+            "INCRBYFLOAT sum 0.1",
             "SET ? 1 EX 900",
         ],
         whole: &[],
@@ -44,11 +46,12 @@ const FAMILIES: &[Family] = &[
         add: "'HSET', 'k', name, i",
         quick: &[
             "HGET k ?",
+            "HMGET k ? ? ?",
             "HSET k ? 1",
             "HINCRBY k ? 1",
             "HEXPIRE k 900 FIELDS 1 ?",
         ],
-        whole: &["HGETALL k"],
+        whole: &["HGETALL k", "COPY k other REPLACE"],
     },
     Family {
         name: "list",
@@ -69,14 +72,15 @@ const FAMILIES: &[Family] = &[
     },
     Family {
         name: "zset",
-        add: "'ZADD', 'k', i, name",
+        add: "'ZADD', 'k', i + 0.25, name",
         quick: &[
             "ZSCORE k ?",
             "ZRANK k ?",
             "ZRANGE k @ +inf BYSCORE LIMIT 0 10",
+            "ZSCAN k 0",
             "ZADD k @ ?",
         ],
-        whole: &["ZUNIONSTORE other 2 k k"],
+        whole: &["ZINTERCARD 2 k k", "ZUNIONSTORE other 2 k k"],
     },
     Family {
         name: "stream",
@@ -94,7 +98,7 @@ const FAMILIES: &[Family] = &[
         name: "hyperloglog",
         add: "'PFADD', 'k', name",
         quick: &["PFADD k ?", "PFCOUNT k"],
-        whole: &["PFMERGE other k k"],
+        whole: &["PFCOUNT k k", "PFMERGE other k k"],
     },
     Family {
         name: "geo",
@@ -122,14 +126,19 @@ pub fn measures() -> impl Iterator<Item = Measure> {
         [("small", false), ("large", true)].map(|(size, is_large)| Measure {
             name: format!("{}-family/{size}", family.name),
             figures: (family.quick.iter().chain(family.whole))
-                .map(|command| Figure::rate(command, 1.0))
+                .flat_map(|command| {
+                    [
+                        Figure::rate(format!("{command}: a second"), 1.0),
+                        Figure::cost(format!("{command}: µs of CPU"), 1.0),
+                    ]
+                })
                 .collect(),
             round: Box::new(move |bench, product| round(bench, product, family, is_large)),
         })
     })
 }
 
-/// Requests a second for each command. `redis-benchmark` fails on any error reply.
+/// Requests a second and CPU time for each command. `redis-benchmark` fails on any error reply.
 fn round(bench: &Bench, product: Product, family: &Family, is_large: bool) -> Vec<f64> {
     let elements = if is_large { bench.keys / 3 } else { SMALL };
     let launch = bench
@@ -145,21 +154,23 @@ fn round(bench: &Bench, product: Product, family: &Family, is_large: bool) -> Ve
     assert!(!filled.is_error(), "{product}: {filled:?}");
     client.run_ok("WAITAOF 1 0 0");
 
-    let time = |command: &str, load: &str| {
+    let time = |command: &str, (load, requests): (&str, u64)| {
         let command = command
             .replace('?', "e__rand_int__")
             .replace('@', "__rand_int__");
-        redis_benchmark(&format!(
-            "-p {} -r {elements} {load} {command}",
-            server.port()
-        ))
+        let (port, cpu_before) = (server.port(), cpu_time(&server));
+        let rate = redis_benchmark(&format!(
+            "-p {port} -r {elements} {load} -n {requests} {command}"
+        ));
+        let cpu = cpu_time(&server) - cpu_before;
+        [rate, cpu.as_secs_f64() * 1e6 / requests as f64]
     };
-    let quick = format!("-c 10 -P 32 -n {}", bench.keys / 20);
+    let quick = ("-c 10 -P 32", bench.keys / 20);
     let whole = match (is_large, family.name) {
-        (false, _) => &quick,
+        (false, _) => quick,
         // These stay compact however many elements they have.
-        (true, "bitmap" | "hyperloglog") => "-c 1 -P 4 -n 2000",
-        (true, _) => "-c 1 -n 2",
+        (true, "bitmap" | "hyperloglog") => ("-c 1 -P 4", 2000),
+        (true, _) => ("-c 1", 2),
     };
     // Whole reads come first, while the value is as it was made.
     let wholes: Vec<_> = family
@@ -167,7 +178,8 @@ fn round(bench: &Bench, product: Product, family: &Family, is_large: bool) -> Ve
         .iter()
         .map(|command| time(command, whole))
         .collect();
-    (family.quick.iter().map(|command| time(command, &quick)))
+    (family.quick.iter().map(|command| time(command, quick)))
         .chain(wholes)
+        .flatten()
         .collect()
 }
