@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use holdfast_format::resp::ReplyBuffer;
-use holdfast_store::{ExpiredFields, KeyHash, Store};
+use holdfast_store::{ExpiredFields, Store};
 
 use crate::args::Args;
 use crate::call::Call;
@@ -67,10 +67,6 @@ pub enum Outcome {
 }
 
 impl Engine {
-    /// The most commands that one `prefetch` looks at: enough to keep memory busy, and few enough
-    /// that the first is still in the cache when its turn comes.
-    pub const PREFETCH_BATCH: usize = 32;
-
     pub fn new(store: Store) -> Self {
         Self {
             store,
@@ -80,24 +76,6 @@ impl Engine {
             renames: Renames::default(),
             scripting: Scripting::default(),
             stats: Stats::default(),
-        }
-    }
-
-    /// Starts fetching the first key of each of the next few commands, so that their cache misses
-    /// overlap instead of adding up.
-    #[inline]
-    pub fn prefetch<'a>(&self, db: usize, commands: impl Iterator<Item = &'a [&'a [u8]]>) {
-        let first_key = |argv: &'a [&'a [u8]]| {
-            let spec = table::lookup(argv.first()?)?.keys.first()?;
-            Some(KeyHash::of(argv[spec.positions(argv).next()?]))
-        };
-        let dict = &self.store.dicts()[db];
-        let mut hashes = [None; Self::PREFETCH_BATCH];
-        for (hash, argv) in hashes.iter_mut().zip(commands) {
-            *hash = first_key(argv).inspect(|&hash| dict.prefetch_slot(hash));
-        }
-        for &hash in hashes.iter().flatten() {
-            dict.prefetch_entry(hash);
         }
     }
 

@@ -15,6 +15,7 @@ mod keys;
 mod multi_pop;
 mod notices;
 mod observers;
+mod prefetch;
 mod renames;
 mod sample;
 mod scan;

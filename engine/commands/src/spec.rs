@@ -195,6 +195,14 @@ impl Spec {
         categories
     }
 
+    /// Whether its key holds a collection in which members are found by name.
+    #[inline]
+    pub(crate) fn works_on_members(&self) -> bool {
+        (self.named_categories).intersects(
+            Categories::HASH | Categories::SET | Categories::SORTEDSET | Categories::GEO,
+        )
+    }
+
     #[inline]
     pub fn accepts(&self, words: usize) -> bool {
         let needed = self.arity.unsigned_abs() as usize;

@@ -6,7 +6,7 @@ use memchr::memmem::{Finder, FinderBuilder};
 use super::{Element, Encoded, entry};
 
 /// Below this many bytes, walking is quicker than setting up a vector search.
-const SEARCH_MIN_BYTES: usize = 256;
+const SEARCH_MIN_BYTES: usize = 768;
 const SEARCH_MAX_NEEDLE: usize = 96;
 
 /// A boundary between entries. An edit invalidates the positions after it.

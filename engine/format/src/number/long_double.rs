@@ -64,21 +64,24 @@ impl From<f64> for LongDouble {
     }
 }
 
-/// Reads `[-]digits[.digits]` of up to 19 digits. Both sides of the division are then exact, so
-/// it rounds correctly, without the big integers of the general case.
+/// Reads `[-]digits[.digits]` of up to 19 and 18 digits, which covers nearly every stored sum,
+/// without the big integers of the general case.
 fn parse_short(text: &[u8]) -> Option<Extended> {
     let unsigned = text.strip_prefix(b"-").unwrap_or(text);
     let mut parts = unsigned.splitn(2, |&byte| byte == b'.');
     let (whole, fraction) = (parts.next()?, parts.next().unwrap_or_default());
-    if !(1..=19).contains(&(whole.len() + fraction.len())) {
+    if fraction.len() > 18 || whole.len() + fraction.len() == 0 {
         return None;
     }
-    let scale = 10u64.pow(fraction.len() as u32);
-    let scaled = short_decimal(whole)? * scale + short_decimal(fraction)?;
-    let mut value = Extended::from_u128(scaled.into()).value;
-    if scale > 1 {
-        value = (value / Extended::from_u128(scale.into()).value).value;
-    }
+    let scale = u128::from(10u64.pow(fraction.len() as u32));
+    let scaled = u128::from(short_decimal(whole)?) * scale + u128::from(short_decimal(fraction)?);
+    // The quotient has at least 67 bits, and its last stands for any remainder, so rounding it to
+    // 64 gives what rounding the exact value would.
+    let shift = scaled.leading_zeros().min(127);
+    let quotient = (scaled << shift) / scale;
+    let is_inexact = quotient * scale != scaled << shift;
+    let value = Extended::from_u128(quotient | u128::from(is_inexact)).value;
+    let value = value.scalbn(-(shift as i32));
     let negative = unsigned.len() < text.len();
     Some(if negative { -value } else { value })
 }
@@ -168,6 +171,20 @@ mod tests {
         let huge = sum("0", "1e4932").unwrap();
         assert_eq!(huge.len(), 4933);
         assert!(huge.starts_with("10000000000000000000060189493879638913238377742545"));
+    }
+
+    #[test]
+    fn short_decimals_round_as_long_ones_do() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut digits = |most| -> String {
+            (0..random.usize(1..=most))
+                .map(|_| random.digit(10))
+                .collect()
+        };
+        for _ in 0..5000 {
+            let text = format!("{}.{}", digits(19), digits(18));
+            assert_eq!(parse_short(text.as_bytes()), text.parse().ok(), "{text}");
+        }
     }
 
     #[test]

@@ -28,6 +28,9 @@ const MAX_DEPTH: u32 = 12;
 /// How many keys ahead a loop should prefetch, to hide the latency of memory.
 pub const PREFETCH_DISTANCE: usize = 16;
 
+/// How many entries or partitions an estimate of size looks at.
+const SAMPLE: usize = 64;
+
 /// Repartitioning hashes every key again, so the last step comes while that takes under 1 ms.
 fn depth_for(len: usize) -> u32 {
     match len {
@@ -98,15 +101,15 @@ impl Dict {
         self.volatile
     }
 
-    /// The bytes that the table takes, without its entries.
+    /// The bytes that the table takes, without its entries, estimated from the first partitions.
     pub fn table_bytes(&self) -> usize {
-        let slots = self.partitions.iter().map(|each| size_of_val(each.slots()));
-        size_of_val(&*self.partitions) + slots.sum::<usize>()
+        let sample = &self.partitions[..self.partitions.len().min(SAMPLE)];
+        let slots: usize = sample.iter().map(|each| size_of_val(each.slots())).sum();
+        size_of_val(&*self.partitions) + slots * (self.partitions.len() / sample.len())
     }
 
     /// The bytes that the table and its entries take, estimated from the first few entries.
     pub fn heap_bytes(&self) -> usize {
-        const SAMPLE: usize = 64;
         let sizes = (self.iter().take(SAMPLE)).map(|e| e.own_bytes() + e.value().heap_bytes());
         self.table_bytes() + sizes.sum::<usize>() * self.len / self.len.clamp(1, SAMPLE)
     }

@@ -40,7 +40,6 @@ fn slots_for(len: usize) -> usize {
     slots
 }
 
-#[derive(Clone)]
 pub(super) struct Partition {
     slots: Box<[Option<Entry>]>,
     homes: u32,
@@ -56,6 +55,16 @@ impl Default for Partition {
             homes: 0,
             len: 0,
             earliest_expiry: i64::MAX,
+        }
+    }
+}
+
+impl Clone for Partition {
+    fn clone(&self) -> Self {
+        self.slots.iter().flatten().for_each(Entry::prefetch);
+        Self {
+            slots: self.slots.clone(),
+            ..*self
         }
     }
 }

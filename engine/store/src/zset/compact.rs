@@ -88,22 +88,21 @@ fn span_of(listpack: &Listpack, ranks: Range<usize>) -> Range<Position> {
     start..(listpack.iter_from(start)).position_of(2 * ranks.len(), after_start)
 }
 
-/// Where `member` is, and its score.
 #[inline]
-pub fn find(listpack: &Listpack, member: &[u8]) -> Option<(Position, f64)> {
+pub fn find<'a>(listpack: &'a Listpack, member: &[u8]) -> Option<(Position, Pair<'a>)> {
     let at = listpack.find(member, 2)?;
-    Some((at, Pairs(listpack.iter_from(at)).next()?.score()))
+    Some((at, Pairs(listpack.iter_from(at)).next()?))
 }
 
 pub fn rank(listpack: &Listpack, member: &[u8]) -> Option<(usize, f64)> {
-    let (at, score) = find(listpack, member)?;
+    let (at, pair) = find(listpack, member)?;
     let mut before = listpack.iter_between(Position::START, at);
     let mut rank = 0;
     while before.front_position() < at {
         before.advance(2);
         rank += 1;
     }
-    Some((rank, score))
+    Some((rank, pair.score()))
 }
 
 /// Adds a member that is not there.

@@ -2,7 +2,9 @@
 
 use std::cmp::Ordering;
 
+use either::Either;
 use holdfast_format::listpack::Element;
+use holdfast_format::number::FloatText;
 
 use super::{compact, indexed};
 
@@ -34,6 +36,15 @@ impl<'a> Pair<'a> {
         match self.score {
             Score::Exact(score) => score,
             Score::Spelled(element) => compact::read_score(element).expect("scores were validated"),
+        }
+    }
+
+    /// The score as it is held, if that is as text, and otherwise as a reply spells it.
+    #[inline]
+    pub fn score_text(&self) -> impl AsRef<[u8]> + use<'a> {
+        match self.score {
+            Score::Spelled(Element::Bytes(text)) => Either::Left(text),
+            _ => Either::Right(FloatText::new(self.score())),
         }
     }
 

@@ -85,11 +85,16 @@ impl SortedSet {
     }
 
     #[inline]
-    pub fn score(&self, member: &[u8]) -> Option<f64> {
+    pub fn get(&self, member: &[u8]) -> Option<Pair<'_>> {
         match &self.0 {
-            Encoding::Compact(listpack) => compact::find(listpack, member).map(|(_, score)| score),
-            Encoding::Indexed(indexed) => indexed.index().get(member).map(score_of),
+            Encoding::Compact(listpack) => compact::find(listpack, member).map(|(_, pair)| pair),
+            Encoding::Indexed(indexed) => indexed.index().get(member).map(pair_of),
         }
+    }
+
+    #[inline]
+    pub fn score(&self, member: &[u8]) -> Option<f64> {
+        self.get(member).map(|pair| pair.score())
     }
 
     /// How many members come before `member`, and its score.
@@ -150,7 +155,7 @@ impl SortedSet {
             Encoding::Indexed(indexed) => return indexed.update(member, decide),
         };
         let held = compact::find(listpack, member);
-        let Some(score) = settle(held.map(|(_, score)| score), decide) else {
+        let Some(score) = settle(held.map(|(_, pair)| pair.score()), decide) else {
             return Change::Nothing;
         };
         if let Some((at, _)) = held {

@@ -5,7 +5,7 @@
 
 use std::f64::consts::LN_2;
 
-use super::{INDEX_BITS, REGISTERS, Registers};
+use super::{INDEX_BITS, REGISTERS, Registers, used_blocks};
 
 /// The hash bits that decide a rank.
 const RANK_BITS: usize = (u64::BITS - INDEX_BITS) as usize;
@@ -46,12 +46,17 @@ pub fn observe(element: &[u8]) -> (usize, u8) {
 pub fn histogram(registers: &Registers) -> Histogram {
     // Neighbours often have one rank. Separate tallies let their increments overlap.
     let mut tallies = [[0u16; 256]; 8];
-    for group in registers.as_chunks::<8>().0 {
-        for (tally, &rank) in tallies.iter_mut().zip(group) {
-            tally[usize::from(rank)] += 1;
+    for (_, block) in used_blocks(registers) {
+        for group in block.as_chunks::<8>().0 {
+            for (tally, &rank) in tallies.iter_mut().zip(group) {
+                tally[usize::from(rank)] += 1;
+            }
         }
     }
-    std::array::from_fn(|rank| tallies.iter().map(|tally| u32::from(tally[rank])).sum())
+    let mut histogram: Histogram =
+        std::array::from_fn(|rank| tallies.iter().map(|tally| u32::from(tally[rank])).sum());
+    histogram[0] = REGISTERS as u32 - histogram[1..].iter().sum::<u32>();
+    histogram
 }
 
 /// Adds terms to `sum` until one is too small to change it.

@@ -23,6 +23,13 @@ const REGISTERS: usize = 1 << INDEX_BITS;
 /// A byte for each register, which holds the highest rank that it has been offered.
 type Registers = [u8; REGISTERS];
 
+/// The runs of registers that are not all empty, each with the index of its first.
+#[inline]
+fn used_blocks(registers: &Registers) -> impl Iterator<Item = (usize, &[u8; 32])> {
+    let blocks = registers.as_chunks().0.iter().enumerate();
+    blocks.filter_map(|(index, block)| (*block != [0; _]).then_some((index * block.len(), block)))
+}
+
 const PFADD: Event = EventClass::String.event("pfadd");
 /// Reading a count may store it in the value.
 const COUNTS: Access = Access::RW.union(Access::ACCESS);
@@ -119,8 +126,10 @@ fn pfmerge(call: &mut Call<'_>, args: Args<'_>) -> CommandResult {
     if any_dense {
         sketch::store_dense(bytes, &registers);
     } else {
-        for (index, &rank) in registers.iter().enumerate().filter(|(_, rank)| **rank > 0) {
-            sketch::raise(bytes, index, rank)?;
+        for (start, block) in used_blocks(&registers) {
+            for (index, &rank) in (start..).zip(block).filter(|(_, rank)| **rank > 0) {
+                sketch::raise(bytes, index, rank)?;
+            }
         }
     }
     sketch::forget_count(bytes);

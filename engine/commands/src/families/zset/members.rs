@@ -1,7 +1,6 @@
 //! The commands that name members one by one, pick them at random, or scan them.
 
 use holdfast_format::listpack::Element;
-use holdfast_format::number::FloatText;
 use holdfast_format::resp::ReplyBuffer;
 use holdfast_store::zset::{End, Pair, SortedSet};
 use holdfast_store::{Collection, with_prefetch};
@@ -77,7 +76,7 @@ pub fn zscan(call: &mut Call<'_>, args: Args<'_>) -> CommandResult {
         Scanning::Members,
         |set: &SortedSet, cursor, count, page| {
             set.scan(cursor, count, |pair| {
-                page.offer_pair(&pair.member.text(), || FloatText::new(pair.score()));
+                page.offer_pair(&pair.member.text(), || pair.score_text());
             })
         },
     )

@@ -83,11 +83,11 @@ impl<'a> Input<'a> {
     }
 
     #[inline]
-    fn weighted(&self, score: f64) -> f64 {
+    fn weighted(&self, score: impl FnOnce() -> f64) -> f64 {
         if self.counted {
             self.weight
         } else {
-            score * self.weight
+            score() * self.weight
         }
     }
 
@@ -96,7 +96,10 @@ impl<'a> Input<'a> {
         match self.members {
             Members::Absent => None,
             Members::Plain(set) => set.contains(member).then_some(self.weight),
-            Members::Sorted(set) => set.score(&member.text()).map(|score| self.weighted(score)),
+            Members::Sorted(set) => {
+                let held = set.get(&member.text())?;
+                Some(self.weighted(|| held.score()))
+            }
         }
     }
 
@@ -115,7 +118,8 @@ impl<'a> Input<'a> {
             Members::Plain(set) => Either::Left(set.iter().map(|member| Pair::new(member, 1.0))),
             Members::Sorted(set) => Either::Right(set.iter()),
         };
-        let mut pairs = pairs.map(|pair| Pair::new(pair.member, tidy(self.weighted(pair.score()))));
+        let mut pairs =
+            pairs.map(|pair| Pair::new(pair.member, tidy(self.weighted(|| pair.score()))));
         let mut batch = Batch::new();
         loop {
             batch.clear();

@@ -160,6 +160,8 @@ pub fn store(call: &mut Call<'_>, mut args: Args<'_>, operation: Operation) -> C
 pub fn zintercard(call: &mut Call<'_>, args: Args<'_>) -> CommandResult {
     let operation = Operation::Intersection;
     let mut request = Request::parse(&mut call.db, call.name, args, operation, Purpose::Count)?;
+    // Scores do not matter here, and reading them is most of the work on a small set.
+    (request.inputs.iter_mut()).for_each(|input| input.counted = true);
     let mut count = 0;
     algebra::intersection(&mut request.inputs, request.aggregate, |found| {
         count += found.len();
