@@ -57,8 +57,12 @@ impl Fault {
             Self::Bare(text) => text.into(),
             Self::Located(text) => located(&text),
             Self::Argument(slot, text) => {
-                let name = stack.frame(0).map(|frame| frame.name).unwrap_or_default();
-                located(&format!("bad argument #{slot} to '{name}' ({text})"))
+                let frame = stack.frame(0).map(|frame| (frame.name, frame.is_method));
+                let (name, is_method) = frame.unwrap_or_default();
+                located(&match slot.saturating_sub(is_method.into()) {
+                    0 => format!("calling '{name}' on bad self ({text})"),
+                    number => format!("bad argument #{number} to '{name}' ({text})"),
+                })
             }
         }
     }
@@ -82,6 +86,11 @@ impl<'a> Value<'a> {
     #[inline]
     pub fn is_missing(self) -> bool {
         matches!(self, Self::Absent | Self::Nil)
+    }
+
+    #[inline]
+    pub fn is_true(self) -> bool {
+        !matches!(self, Self::Absent | Self::Nil | Self::Bool(false))
     }
 
     /// A string, or a number as Lua prints it.

@@ -8,16 +8,23 @@ use super::busy::Busy;
 use super::fault::{Fault, LuaResult};
 use super::functions::Registration;
 use super::header::ScriptFlags;
-use super::vm::{Slot, Stack, Value};
+use super::vm::{INSTRUCTIONS_A_TICK, Slot, Stack, Value};
 use super::{Kind, sandbox, to_reply};
 use crate::{CommandError, CommandResult, Context, Origin};
+
+/// A chunk's name, and a line in it.
+type Place = (String, u32);
 
 pub struct Run<'a, 'c> {
     pub job: Job<'a, 'c>,
     /// Why the run must end. Once set, no further command runs.
     stopped: Option<String>,
-    /// The chunk and the line at which it failed.
-    place: Option<(String, u32)>,
+    /// Where it failed.
+    place: Option<Place>,
+    /// Where a native is raising again the error that arose at `place`.
+    relayed_at: Option<Place>,
+    /// What natives have spent since they last asked whether to stop.
+    steps: usize,
 }
 
 pub enum Job<'a, 'c> {
@@ -59,6 +66,8 @@ impl<'a, 'c> Run<'a, 'c> {
             job,
             stopped: None,
             place: None,
+            relayed_at: None,
+            steps: 0,
         }
     }
 
@@ -73,11 +82,11 @@ impl<'a, 'c> Run<'a, 'c> {
     }
 
     /// Called at intervals. Lets the server answer others if the script has run for too long.
-    pub fn must_stop(&mut self, stack: &Stack<'_>) -> bool {
+    pub fn must_stop(&mut self, stack: &Stack<'_>, instructions: usize) -> bool {
         if self.stopped.is_none() {
             let reason = match &mut self.job {
                 Job::Setup => None,
-                Job::Register(registration) => registration.spend_tick(),
+                Job::Register(registration) => registration.spend(instructions),
                 Job::Script(script) => script.attend_to_others(),
             };
             if let Some(reason) = reason {
@@ -89,10 +98,27 @@ impl<'a, 'c> Run<'a, 'c> {
 
     /// `must_stop`, for a native.
     pub fn checkpoint(&mut self, stack: &Stack<'_>) -> LuaResult {
-        if self.must_stop(stack) {
-            Err(Fault::bare("the script was stopped"))
-        } else {
-            Ok(())
+        self.spend(stack, INSTRUCTIONS_A_TICK)
+    }
+
+    /// Counts a native's work as so many instructions, and fails if the run must stop.
+    #[inline(always)]
+    pub fn spend(&mut self, stack: &Stack<'_>, steps: usize) -> LuaResult {
+        self.steps += steps;
+        match self.steps < INSTRUCTIONS_A_TICK {
+            true => Ok(()),
+            false => self.settle(stack),
+        }
+    }
+
+    #[cold]
+    fn settle(&mut self, stack: &Stack<'_>) -> LuaResult {
+        match self.must_stop(stack, self.steps) {
+            true => Err(Fault::bare("the script was stopped")),
+            false => {
+                self.steps = 0;
+                Ok(())
+            }
         }
     }
 
@@ -104,9 +130,20 @@ impl<'a, 'c> Run<'a, 'c> {
 
     pub fn note_place(&mut self, stack: &Stack<'_>) {
         if self.stopped.is_none() {
-            let mut places = (0..8).filter_map(|level| stack.frame(level)?.place);
-            self.place = places.find(|(chunk, _)| chunk != sandbox::CHUNK);
+            let place = place_in_script(stack);
+            if self.relayed_at.take().is_none_or(|at| Some(at) != place) {
+                self.place = place;
+            }
         }
+    }
+
+    /// `Stack::call`, for a native that will raise any error again. The error keeps its first
+    /// place. Just below the function must be `sandbox::NOTE_PLACE`.
+    #[inline]
+    pub fn call_back(&mut self, stack: &mut Stack<'_>, arguments: usize) -> LuaResult<Slot> {
+        let handler = stack.top() - arguments - 1;
+        (stack.call_handled(self, arguments, handler))
+            .inspect_err(|_| self.relayed_at = place_in_script(stack))
     }
 
     /// Calls the function below `arguments` on the stack. An error's text starts with its code.
@@ -118,6 +155,11 @@ impl<'a, 'c> Run<'a, 'c> {
             None => outcome.map_err(|fault| error_text(stack, fault)),
         }
     }
+}
+
+fn place_in_script(stack: &Stack<'_>) -> Option<Place> {
+    let mut places = (0..8).filter_map(|level| stack.frame(level)?.place);
+    places.find(|(chunk, _)| chunk != sandbox::CHUNK)
 }
 
 /// The reply for a fault, without its leading `-`.

@@ -3,13 +3,13 @@
 //! Invariant: nothing that one script does changes what another finds in a global or a library,
 //! apart from the settings that `cjson` and `math.randomseed` offer. `sandbox.lua` hides the shared
 //! tables behind views, and the guards here stop the standard functions that would get round one,
-//! or that mishandle extreme arguments. Tested in `tests/sandbox.rs`.
+//! or that mishandle extreme arguments or run unwatched for long. Tested in `tests/sandbox.rs`.
 
 use std::ffi::CString;
 
 use super::fault::{Fault, LuaResult};
 use super::run::{Job, Run};
-use super::vm::{Handle, Native, Slot, Stack, Value, Vm};
+use super::vm::{Handle, Native, Operator, Slot, Stack, Value, Vm};
 use super::{Kind, api, libraries};
 
 /// The table behind the globals that scripts see.
@@ -20,12 +20,13 @@ const SHOW_GLOBALS: Handle = Handle::fixed(2);
 const VIEWS: Handle = Handle::fixed(3);
 const PLAIN_NEXT: Handle = Handle::fixed(4);
 const GUARDED_NEXT: Handle = Handle::fixed(5);
+/// The error handler that records where an error arose.
+pub const NOTE_PLACE: Handle = Handle::fixed(6);
+/// `Operator::Index`.
+pub const INDEX: Handle = Handle::fixed(7);
 
 /// The name of our own chunk, which errors do not point into.
 pub const CHUNK: &str = "sandbox";
-
-/// Each pattern item that can make the matcher recurse costs about a hundred bytes of stack.
-const MAX_PATTERN_BRANCHES: usize = 2000;
 
 const GUARDS: &[(&str, &str, Native)] = &[
     ("_G", "collectgarbage", keep_collector_settings),
@@ -36,13 +37,10 @@ const GUARDS: &[(&str, &str, Native)] = &[
     ("_G", "unpack", check_unpack),
     ("coroutine", "create", count_coroutine),
     ("coroutine", "wrap", count_coroutine),
-    ("string", "find", check_find),
-    ("string", "gfind", check_pattern),
-    ("string", "gmatch", check_pattern),
-    ("string", "gsub", check_pattern),
-    ("string", "match", check_pattern),
-    ("string", "rep", check_repeat),
+    ("table", "foreachi", check_walk),
     ("table", "insert", check_insert),
+    ("table", "remove", check_remove),
+    ("table", "sort", watch_sort),
 ];
 
 pub fn build(kind: Kind, memory_limit: usize) -> LuaResult<Vm> {
@@ -52,6 +50,10 @@ pub fn build(kind: Kind, memory_limit: usize) -> LuaResult<Vm> {
     let views = stack.push_table(0, 0)?;
     stack.push_copy(views)?;
     stack.keep_as(VIEWS);
+    stack.push_native(note_place, 0)?;
+    stack.keep_as(NOTE_PLACE);
+    stack.push_operator(Operator::Index)?;
+    stack.keep_as(INDEX);
     install_guards(stack, standard)?;
 
     let globals = stack.push_table(0, 0)?;
@@ -202,39 +204,89 @@ fn check_unpack(stack: &mut Stack<'_>, _: &mut Run<'_, '_>) -> LuaResult<usize> 
     }
 }
 
-/// Lua would shift every index from the position up, with no hook to interrupt it.
+/// For a function that goes through every index from `first` to the length of its first argument,
+/// with no hook to interrupt it. A few scattered keys can make that length a billion.
+fn check_span(stack: &mut Stack<'_>, run: &mut Run<'_, '_>, first: f64) -> LuaResult<usize> {
+    const BYTES_AN_ITEM: usize = 16;
+    const SPARE_INDEXES: usize = 1_000_000;
+    if stack.argument(1) == Value::Table {
+        let indexes = (stack.length_of(1) as f64 - first) as usize;
+        if indexes > stack.used_bytes() / BYTES_AN_ITEM + SPARE_INDEXES {
+            return Err(Fault::argument(1, "table is too sparse"));
+        }
+        run.spend(stack, indexes)?;
+    }
+    Ok(0)
+}
+
+/// `check_span`, from the position in the second argument.
+fn check_shift(stack: &mut Stack<'_>, run: &mut Run<'_, '_>) -> LuaResult<usize> {
+    match stack.to_number(2) {
+        // Lua would wrap it round to any position.
+        Some(_) if is_extreme(stack, 2) => check_walk(stack, run),
+        Some(position) => check_span(stack, run, position),
+        None => Ok(0),
+    }
+}
+
+fn check_walk(stack: &mut Stack<'_>, run: &mut Run<'_, '_>) -> LuaResult<usize> {
+    check_span(stack, run, 1.0)
+}
+
 fn check_insert(stack: &mut Stack<'_>, run: &mut Run<'_, '_>) -> LuaResult<usize> {
-    if stack.argument_count() == 3
-        && (is_extreme(stack, 2) || stack.to_number(2).is_some_and(|at| at < -1e6))
-    {
-        return Err(Fault::argument(2, "position out of bounds"));
+    if stack.argument_count() == 3 {
+        if is_extreme(stack, 2) || stack.to_number(2).is_some_and(|at| at < -1e6) {
+            return Err(Fault::argument(2, "position out of bounds"));
+        }
+        check_shift(stack, run)?;
     }
     refuse_view(stack, run)
 }
 
-/// Refuses at once what would otherwise fill the memory first.
-fn check_repeat(stack: &mut Stack<'_>, _: &mut Run<'_, '_>) -> LuaResult<usize> {
-    let (len, count) = (stack.text_argument(1)?.len(), stack.number_argument(2)?);
-    stack.afford(len.max(1).saturating_mul(count as usize))?;
-    Ok(0)
-}
-
-fn check_find(stack: &mut Stack<'_>, run: &mut Run<'_, '_>) -> LuaResult<usize> {
-    match stack.argument(4) {
-        Value::Absent | Value::Nil | Value::Bool(false) => check_pattern(stack, run),
-        _ => Ok(0),
+/// Lua does nothing with a position below 1.
+fn check_remove(stack: &mut Stack<'_>, run: &mut Run<'_, '_>) -> LuaResult<usize> {
+    match stack.to_number(2) {
+        Some(..1.0) if !is_extreme(stack, 2) => Ok(0),
+        _ => check_shift(stack, run),
     }
 }
 
-/// Lua 5.1's matcher recurses once for each repetition in a pattern, with no limit of its own.
-fn check_pattern(stack: &mut Stack<'_>, _: &mut Run<'_, '_>) -> LuaResult<usize> {
-    if let Value::Text(pattern) = stack.argument(2)
-        && pattern.len() > MAX_PATTERN_BRANCHES
-        && pattern.iter().filter(|byte| b"?*+-".contains(byte)).count() > MAX_PATTERN_BRANCHES
-    {
-        return Err(Fault::located("pattern too complex"));
+/// Lua's quicksort is quadratic on some orders, and its own comparisons reach no hook. A sort that
+/// could take long is given a comparison that counts them.
+fn watch_sort(stack: &mut Stack<'_>, run: &mut Run<'_, '_>) -> LuaResult<usize> {
+    const MOST_UNWATCHED_ITEMS: usize = 10_000;
+    const LONGEST_UNWATCHED_TEXT: usize = 1024;
+    check_walk(stack, run)?;
+    if stack.argument(1) != Value::Table || !stack.argument(2).is_missing() {
+        return Ok(0);
     }
-    Ok(0)
+    let len = stack.length_of(1);
+    let mut is_long = len > MOST_UNWATCHED_ITEMS;
+    for index in 1..=len {
+        if is_long {
+            break;
+        }
+        let item = stack.push_item(1, index)?;
+        is_long = text_len(stack.get(item)) > LONGEST_UNWATCHED_TEXT;
+        stack.pop(1);
+    }
+    if !is_long {
+        return run.spend(stack, len * len / 64).map(|()| 0);
+    }
+    stack.push_operator(Operator::Less)?;
+    stack.guard(count_comparison).map(|_| 1)
+}
+
+fn count_comparison(stack: &mut Stack<'_>, run: &mut Run<'_, '_>) -> LuaResult<usize> {
+    let steps = 1 + text_len(stack.argument(1)) / 64;
+    run.spend(stack, steps).map(|()| 0)
+}
+
+fn text_len(value: Value<'_>) -> usize {
+    match value {
+        Value::Text(text) => text.len(),
+        _ => 0,
+    }
 }
 
 /// Each coroutine counts its instructions afresh, so a tree of short ones would never be stopped.

@@ -11,7 +11,7 @@ use holdfast_store::hash::Hash;
 use super::collection::{ADD, EDIT, MEASURE, POP, READ, READ_EDIT, TRIM, length};
 use super::deadline::Clock::{Ex, ExAt, Px, PxAt};
 use crate::sample::random_elements;
-use crate::{Categories, KeySpec, Spec};
+use crate::{Categories, Spec};
 
 const HASH: Categories = Categories::HASH;
 

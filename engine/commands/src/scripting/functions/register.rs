@@ -7,7 +7,7 @@ use crate::scripting::api::throw;
 use crate::scripting::fault::{Fault, LuaResult};
 use crate::scripting::header::{ScriptFlags, checked_name};
 use crate::scripting::run::{Job, Run};
-use crate::scripting::vm::{Handle, INSTRUCTIONS_A_TICK, Slot, Stack, Value};
+use crate::scripting::vm::{Handle, Slot, Stack, Value};
 
 #[derive(Clone)]
 pub struct Function {
@@ -20,27 +20,27 @@ pub struct Function {
 /// What a library's body has registered so far.
 pub struct Registration {
     pub functions: BTreeMap<String, Function>,
-    ticks_left: u32,
+    instructions_left: usize,
 }
 
 impl Registration {
     /// The body's time is counted in instructions, so that a library that loaded once always
     /// will. One in a file gets more, since the server that accepted it went by the clock.
     pub fn new(origin: Origin) -> Self {
-        let instructions = match origin {
+        let instructions_left = match origin {
             Origin::Client => 20_000_000,
             Origin::Log => 1_000_000_000,
         };
         Self {
             functions: BTreeMap::new(),
-            ticks_left: (instructions / INSTRUCTIONS_A_TICK) as u32,
+            instructions_left,
         }
     }
 
     /// Gives the reason to stop, if there is one.
-    pub fn spend_tick(&mut self) -> Option<&'static str> {
-        self.ticks_left = self.ticks_left.saturating_sub(1);
-        (self.ticks_left == 0).then_some("ERR FUNCTION LOAD timeout")
+    pub fn spend(&mut self, instructions: usize) -> Option<&'static str> {
+        self.instructions_left = self.instructions_left.saturating_sub(instructions);
+        (self.instructions_left == 0).then_some("ERR FUNCTION LOAD timeout")
     }
 }
 

@@ -5,6 +5,7 @@ mod json;
 mod msgpack;
 mod random;
 mod records;
+mod strings;
 
 use std::sync::LazyLock;
 use std::time::Instant;
@@ -13,7 +14,7 @@ use super::fault::LuaResult;
 use super::vm::{Slot, Stack, Value};
 pub use random::Random;
 
-/// Adds ours to `globals`, and replaces the generator in the `standard` math library.
+/// Adds ours to `globals`, and replaces some functions of the `standard` libraries.
 pub fn install(stack: &mut Stack<'_>, standard: Slot, globals: Slot) -> LuaResult {
     stack.set_field(globals, "bit", |stack| stack.push_library(bit::NATIVES))?;
     stack.set_field(globals, "cjson", json::push_library)?;
@@ -26,9 +27,11 @@ pub fn install(stack: &mut Stack<'_>, standard: Slot, globals: Slot) -> LuaResul
     stack.set_field(globals, "os", |stack| {
         stack.push_library(&[("clock", |stack, _| stack.give(clock()))])
     })?;
-    let math = stack.push_field(standard, "math")?;
-    stack.set_natives(math, random::NATIVES)?;
-    stack.pop(1);
+    for (name, natives) in [("math", random::NATIVES), ("string", strings::NATIVES)] {
+        let library = stack.push_field(standard, name)?;
+        stack.set_natives(library, natives)?;
+        stack.pop(1);
+    }
     Ok(())
 }
 

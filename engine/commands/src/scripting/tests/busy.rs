@@ -86,6 +86,13 @@ fn no_script_outlives_a_kill() {
         "while true do coroutine.resume(coroutine.create(spin)) end",
         "coroutine.resume(coroutine.create(spin)) redis.call('set', 'a', 1)",
         "local function f(n) if n > 0 then for i = 1, 9 do pcall(coroutine.wrap(f), n - 1) end end end f(20)",
+        "local s = ('a'):rep(99) s:find(('a*'):rep(30) .. 'b')",
+        "local s = ('a'):rep(99) while true do pcall(s.match, s, ('.-'):rep(30) .. 'b') end",
+        "for _ in ('a'):rep(99):gmatch(('a?'):rep(99) .. 'b') do end",
+        "string.gsub(('('):rep(1e6), '%b()', '')",
+        "string.gsub('a', 'a', spin)",
+        "string.gsub('a', 'a', setmetatable({}, {__index = spin}))",
+        "string.find(('a'):rep(1e6), '[' .. ('b'):rep(1e6) .. 'a]*c')",
     ] {
         let reply = server.eval(
             &mut harness,
@@ -97,6 +104,24 @@ fn no_script_outlives_a_kill() {
         );
     }
     harness.check("DBSIZE => 0\nSCRIPT KILL => NOTBUSY No scripts in execution right now.");
+}
+
+/// Each of these ends within one tick's instructions, so only its other work can get it stopped.
+#[test]
+fn a_few_costly_calls_are_noticed() {
+    let mut server = Server {
+        commands: &["SCRIPT KILL"],
+        ..Server::default()
+    };
+    for source in [
+        "local s = ('a'):rep(2^25) for i = 1, 900 do local _ = s < 'b' end",
+        "local s = ('a'):rep(1e5) table.sort({s, s, s, s, s, s, s, s, s, s})",
+        "table.sort(cjson.decode('[' .. ('1,'):rep(2e4) .. '1]'))",
+        "table.insert({}, -1e5, 1)",
+    ] {
+        let reply = server.eval(&mut Harness::new(), source);
+        assert!(reply.starts_with("-ERR Script killed"), "{source}: {reply}");
+    }
 }
 
 #[test]

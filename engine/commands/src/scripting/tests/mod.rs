@@ -1,6 +1,7 @@
 mod busy;
 mod functions;
 mod libraries;
+mod patterns;
 mod sandbox;
 mod scripts;
 

@@ -86,6 +86,7 @@ fn extreme_arguments_are_refused() {
         return unpack({}, -2^31, 2^31 - 1) => ERR user_script:1: too many results to unpack
         return unpack({}, 0, 2^31 - 1) => ERR user_script:1: too many results to unpack
         table.insert({}, -2^31, 1) => ERR user_script:1: bad argument #2 to 'insert' (position out of bounds)
+        return #(''):rep(2^31 - 1) => 0
         return bit.tohex(255, -2^31) => "000000FF"
         return struct.pack('c99999999999', '') => ERR user_script:1: integral size overflow
         return struct.unpack('b', 'a', 2^63) => ERR user_script:1: bad argument #2 to 'unpack' (data string too short)
@@ -93,6 +94,31 @@ fn extreme_arguments_are_refused() {
         return cmsgpack.unpack('\219\255\255\255\255') => ERR user_script:1: Missing bytes in input.
         return cmsgpack.unpack('\221\255\255\255\255') => ERR user_script:1: Missing bytes in input.
         return cmsgpack.unpack(('\1'):rep(9000)) => ERR user_script:1: stack overflow
+        "#,
+    );
+}
+
+#[test]
+fn a_length_made_of_holes_is_not_walked() {
+    let keys: String = (0..30).map(|power| format!("[2^{power}] = 1, ")).collect();
+    for call in [
+        "insert(t, 1, 1)",
+        "remove(t, 1)",
+        "sort(t)",
+        "foreachi(t, math.randomseed)",
+    ] {
+        let reply = Harness::new().eval(&format!("local t = {{{keys}}} table.{call}"));
+        assert!(reply.ends_with("(table is too sparse)"), "{call}: {reply}");
+    }
+}
+
+#[test]
+fn a_watched_sort_gives_what_any_other_does() {
+    Harness::new().check_scripts(
+        r#"
+        local t = {} for i = 1, 10007 do t[i] = i * 77 % 10007 end table.sort(t, nil) for i = 1, #t do assert(t[i] == i - 1) end return #t => 10007
+        table.sort({('a'):rep(2000), 1}) => ERR attempt to compare number with string
+        table.sort({'a', 1}) => ERR attempt to compare number with string
         "#,
     );
 }
@@ -130,6 +156,8 @@ fn memory_is_bounded_and_comes_back() {
         "local t = {} for i = 1, 1e9 do t[i] = {} end",
         "local s = 'x' while true do s = s .. s end",
         "return ('x'):rep(2^31)",
+        "local s = ('x'):rep(1e4) return s:gsub('.', s)",
+        "local s = ('x'):rep(1e5) local function f() return s:gsub('$', f) end return f()",
         "local t = {} for i = 1, 1e9 do t[i] = redis.call('echo', i) end",
         "return cjson.decode('[' .. ('[1],'):rep(1e5) .. '1]')",
         &format!("{shared} return t"),

@@ -12,7 +12,10 @@
 
 #![allow(unsafe_code)]
 
+mod functions;
+mod kept;
 mod stack;
+mod tables;
 #[cfg(test)]
 mod tests;
 
@@ -25,13 +28,19 @@ use mlua_sys::{self as ffi, lua_State};
 
 use super::fault::{Fault, LuaResult};
 use super::run::Run;
-pub use stack::{Handle, Slot, Stack, Value};
+pub use functions::Operator;
+pub use kept::Handle;
+pub use stack::{Slot, Stack, Value};
 
 /// A function for Lua to call. It returns how many values at the top of the stack are results.
 pub type Native = fn(&mut Stack<'_>, &mut Run<'_, '_>) -> LuaResult<usize>;
 
-/// How many instructions run between calls of `Run::must_stop`.
-pub const INSTRUCTIONS_A_TICK: c_int = 10_000;
+/// The most instructions that run between calls of `Run::must_stop`.
+pub const INSTRUCTIONS_A_TICK: usize = 10_000;
+
+/// One instruction, such as a concatenation or a call of `upper`, can take time in proportion to
+/// the memory in use. So beyond this much, ticks come sooner in the same proportion.
+const FULL_PACE_BYTES: usize = 2 << 20;
 
 /// Below the size at which a table can have so many slots that Lua raises "table overflow".
 pub const MAX_MEMORY_BYTES: usize = 1 << 30;
@@ -44,6 +53,26 @@ struct Shared {
     in_lua: Cell<bool>,
     /// The `Run` that the innermost `Stack::call` has borrowed.
     run: Cell<*mut c_void>,
+    main_thread: Cell<*mut lua_State>,
+    /// Once more than this is in use, the main thread's next tick is too far off.
+    paced_up_to: Cell<usize>,
+}
+
+impl Shared {
+    /// Starts the count to a thread's next tick.
+    ///
+    /// # Safety
+    /// `thread` must be a live thread of this state.
+    #[inline]
+    unsafe fn pace(&self, thread: *mut lua_State) {
+        let used = self.used.get().max(FULL_PACE_BYTES);
+        let instructions = (INSTRUCTIONS_A_TICK * FULL_PACE_BYTES / used).max(1) as c_int;
+        if thread == self.main_thread.get() {
+            self.paced_up_to.set(2 * used);
+        }
+        // SAFETY: this only sets fields of the thread, and Lua allows it at any moment.
+        unsafe { ffi::lua_sethook(thread, Some(tick), ffi::LUA_MASKCOUNT, instructions) };
+    }
 }
 
 pub struct Vm {
@@ -63,6 +92,8 @@ impl Vm {
             limit: Cell::new(memory_limit.min(MAX_MEMORY_BYTES)),
             in_lua: Cell::new(false),
             run: Cell::new(ptr::null_mut()),
+            main_thread: Cell::new(ptr::null_mut()),
+            paced_up_to: Cell::new(usize::MAX),
         })));
         // SAFETY: `shared` outlives the state, as `drop` shows.
         let state = unsafe { ffi::lua_newstate(allocate, shared.as_ptr().cast()) };
@@ -71,6 +102,7 @@ impl Vm {
             shared,
             used_after_collection: 0,
         };
+        vm.shared().main_thread.set(state);
         // SAFETY: the state is live and idle.
         unsafe { Stack::of(state, 0) }.push_native(on_error, 0)?;
         Ok(vm)
@@ -84,7 +116,7 @@ impl Vm {
         // SAFETY: the state is idle and stays borrowed, and the handler never leaves its slot.
         unsafe {
             ffi::lua_settop(state, ERROR_HANDLER);
-            ffi::lua_sethook(state, Some(tick), ffi::LUA_MASKCOUNT, INSTRUCTIONS_A_TICK);
+            self.shared().pace(state);
             Stack::of(state, ERROR_HANDLER)
         }
     }
@@ -137,6 +169,10 @@ unsafe extern "C" fn allocate(
         return ptr::null_mut();
     }
     shared.used.set(used);
+    if used > shared.paced_up_to.get() && new > old {
+        // SAFETY: only `pace` lowers the bound, once the thread exists, and closing it only frees.
+        unsafe { shared.pace(shared.main_thread.get()) };
+    }
     // SAFETY: `block` is null or has `old` bytes from this function. Either the check above or
     // `Stack` has held `new` to a small multiple of the limit, so both layouts are valid.
     unsafe {
@@ -208,8 +244,12 @@ unsafe extern "C-unwind" fn enter_guarded(state: *mut lua_State) -> c_int {
     // upvalues of its own. If that raises, this frame owns nothing.
     unsafe {
         let arguments = ffi::lua_gettop(state);
-        run_native(state);
-        ffi::lua_settop(state, arguments);
+        if run_native(state) == 1 && arguments >= 1 {
+            ffi::lua_insert(state, 2);
+            ffi::lua_settop(state, 2);
+        } else {
+            ffi::lua_settop(state, arguments);
+        }
         ffi::lua_tocfunction(state, ffi::lua_upvalueindex(2)).map_or(0, |original| original(state))
     }
 }
@@ -223,11 +263,11 @@ unsafe extern "C-unwind" fn tick(state: *mut lua_State, _: *mut ffi::lua_Debug) 
     unsafe {
         let stack = Stack::of(state, 0);
         let run = &mut *stack.shared.run.get().cast::<Run<'_, '_>>();
-        let stop = run.must_stop(&stack);
-        let interval = if stop { 1 } else { INSTRUCTIONS_A_TICK };
-        ffi::lua_sethook(state, Some(tick), ffi::LUA_MASKCOUNT, interval);
-        if stop {
+        if run.must_stop(&stack, ffi::lua_gethookcount(state) as usize) {
+            ffi::lua_sethook(state, Some(tick), ffi::LUA_MASKCOUNT, 1);
             ffi::lua_newuserdata(state, MAX_MEMORY_BYTES + 1);
+        } else {
+            stack.shared.pace(state);
         }
     }
 }
