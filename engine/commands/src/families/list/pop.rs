@@ -2,12 +2,11 @@
 //!
 //! A form that blocks or chooses among keys is logged as the plain command on the key that it took.
 
-use holdfast_format::number::IntText;
 use holdfast_store::Collection;
 use holdfast_store::list::{End, List};
 
 use super::edit::push_event;
-use crate::multi_pop::{MultiPop, keys_then_timeout};
+use crate::multi_pop::MultiPop;
 use crate::{Args, Call, CommandError, CommandResult, Event, EventClass, Timeout};
 
 fn pop_event(end: End) -> Event {
@@ -84,53 +83,28 @@ fn pop(call: &mut Call<'_>, mut args: Args<'_>, end: End) -> CommandResult {
 
 /// `BLPOP key [key ...] timeout`
 pub fn blpop(call: &mut Call<'_>, args: Args<'_>) -> CommandResult {
-    let (keys, timeout) = keys_then_timeout(args)?;
-    pop_first(call, keys, End::Head, None, Some(timeout))
+    pop_first(call, &MultiPop::parse_single(args, End::Head)?)
 }
 
 /// `BRPOP key [key ...] timeout`
 pub fn brpop(call: &mut Call<'_>, args: Args<'_>) -> CommandResult {
-    let (keys, timeout) = keys_then_timeout(args)?;
-    pop_first(call, keys, End::Tail, None, Some(timeout))
+    pop_first(call, &MultiPop::parse_single(args, End::Tail)?)
 }
 
 /// `LMPOP numkeys key [key ...] LEFT|RIGHT [COUNT count]`
 pub fn lmpop(call: &mut Call<'_>, args: Args<'_>) -> CommandResult {
-    let MultiPop { keys, end, count } = MultiPop::parse(args)?;
-    pop_first(call, keys, end, Some(count), None)
+    pop_first(call, &MultiPop::parse(args)?)
 }
 
 /// `BLMPOP timeout numkeys key [key ...] LEFT|RIGHT [COUNT count]`
 pub fn blmpop(call: &mut Call<'_>, args: Args<'_>) -> CommandResult {
-    let (MultiPop { keys, end, count }, timeout) = MultiPop::parse_blocking(args)?;
-    pop_first(call, keys, end, Some(count), Some(timeout))
+    pop_first(call, &MultiPop::parse_blocking(args)?)
 }
 
-/// Pops from the first of `keys` that exists.
-fn pop_first(
-    call: &mut Call<'_>,
-    keys: &[&[u8]],
-    end: End,
-    count: Option<usize>,
-    wait: Option<Timeout>,
-) -> CommandResult {
-    for key in keys {
-        if let Some(popped) = pop_from(call, key, end, count, true)? {
-            match count {
-                Some(_) => call.record(&[
-                    pop_command(end),
-                    key,
-                    IntText::new(popped as i64).as_bytes(),
-                ]),
-                None => call.record(&[pop_command(end), key]),
-            }
-            return Ok(());
-        }
-    }
-    if !wait.is_some_and(|timeout| call.block(keys, "list", timeout)) {
-        call.reply.null_array();
-    }
-    Ok(())
+fn pop_first(call: &mut Call<'_>, request: &MultiPop<'_, End>) -> CommandResult {
+    request.run(call, "list", pop_command(request.end), |call, key| {
+        pop_from(call, key, request.end, request.count, true)
+    })
 }
 
 /// `LMOVE source destination LEFT|RIGHT LEFT|RIGHT`

@@ -2,7 +2,6 @@
 //!
 //! A form that blocks or chooses among keys is logged as the plain pop on the key that it took.
 
-use holdfast_format::number::IntText;
 use holdfast_format::resp::ReplyBuffer;
 use holdfast_store::Collection;
 use holdfast_store::zset::{End, SortedSet};
@@ -10,8 +9,8 @@ use holdfast_store::zset::{End, SortedSet};
 use super::output::Layout;
 use super::range::trim;
 use super::selection::counted_from;
-use crate::multi_pop::{MultiPop, keys_then_timeout};
-use crate::{Args, Call, CommandError, CommandResult, EventClass, FromArg, Keyword, Timeout};
+use crate::multi_pop::MultiPop;
+use crate::{Args, Call, CommandError, CommandResult, EventClass, FromArg, Keyword};
 
 impl FromArg<'_> for End {
     fn from_arg(arg: &[u8]) -> CommandResult<Self> {
@@ -74,57 +73,32 @@ pub fn pop(call: &mut Call<'_>, mut args: Args<'_>, end: End) -> CommandResult {
 
 /// `BZPOPMIN key [key ...] timeout` and `BZPOPMAX`
 pub fn pop_or_wait(call: &mut Call<'_>, args: Args<'_>, end: End) -> CommandResult {
-    let (keys, timeout) = keys_then_timeout(args)?;
-    pop_first(call, keys, end, None, Some(timeout))
+    pop_first(call, &MultiPop::parse_single(args, end)?)
 }
 
 /// `ZMPOP numkeys key [key ...] MIN|MAX [COUNT count]`
 pub fn zmpop(call: &mut Call<'_>, args: Args<'_>) -> CommandResult {
-    let MultiPop { keys, end, count } = MultiPop::parse(args)?;
-    pop_first(call, keys, end, Some(count), None)
+    pop_first(call, &MultiPop::parse(args)?)
 }
 
 /// `BZMPOP timeout numkeys key [key ...] MIN|MAX [COUNT count]`
 pub fn bzmpop(call: &mut Call<'_>, args: Args<'_>) -> CommandResult {
-    let (request, timeout) = MultiPop::parse_blocking(args)?;
-    pop_first(
-        call,
-        request.keys,
-        request.end,
-        Some(request.count),
-        Some(timeout),
-    )
+    pop_first(call, &MultiPop::parse_blocking(args)?)
 }
 
-/// Pops from the first of `keys` that exists. The reply is the key and then one bare pair or, with
-/// a `count`, an array of pairs.
-fn pop_first(
-    call: &mut Call<'_>,
-    keys: &[&[u8]],
-    end: End,
-    count: Option<usize>,
-    wait: Option<Timeout>,
-) -> CommandResult {
-    for key in keys {
-        let open = |reply: &mut ReplyBuffer, popped| {
+/// The reply is the key and then one bare pair or, with a count, an array of pairs.
+fn pop_first(call: &mut Call<'_>, request: &MultiPop<'_, End>) -> CommandResult {
+    let MultiPop { end, count, .. } = *request;
+    let plain = if end == End::Min {
+        b"ZPOPMIN"
+    } else {
+        b"ZPOPMAX"
+    };
+    request.run(call, "zset", plain, |call, key| {
+        pop_from(call, key, end, count.unwrap_or(1), |reply, popped| {
             reply.array(if count.is_some() { 2 } else { 3 });
             reply.bulk(key);
             count.map_or(Layout::Flat, |_| Layout::Nested.open(reply, popped))
-        };
-        if let Some(popped) = pop_from(call, key, end, count.unwrap_or(1), open)? {
-            let name = if end == End::Min {
-                b"ZPOPMIN"
-            } else {
-                b"ZPOPMAX"
-            };
-            let popped = IntText::new(popped as i64);
-            let words: [&[u8]; 3] = [name, key, popped.as_bytes()];
-            call.record(&words[..2 + usize::from(count.is_some())]);
-            return Ok(());
-        }
-    }
-    if !wait.is_some_and(|timeout| call.block(keys, "zset", timeout)) {
-        call.reply.null_array();
-    }
-    Ok(())
+        })
+    })
 }
