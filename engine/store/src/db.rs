@@ -3,11 +3,13 @@
 //! Every lookup here applies expiry and notes what the reply may reveal, so a handler cannot
 //! forget either.
 
-use crate::dict::{Dict, Spot};
+use crate::dict::Dict;
 use crate::entry::Entry;
 use crate::eviction::Usage;
 use crate::hash::Hash;
 use crate::key_hash::KeyHash;
+use crate::key_spot::{KeySpot, typed};
+use crate::overdue::Need;
 use crate::store::{Expiry, Sighting, Tracking};
 use crate::thresholds::Thresholds;
 use crate::value::{Collection, Stored};
@@ -21,13 +23,6 @@ pub struct Db<'a> {
     dicts: &'a mut [Dict],
     index: usize,
     tracking: &'a mut Tracking,
-}
-
-fn typed<'e, T: ?Sized>(
-    entry: Option<&'e Entry>,
-    view: impl FnOnce(&'e Entry) -> Option<&'e T>,
-) -> Result<Option<&'e T>, WrongType> {
-    entry.map(|entry| view(entry).ok_or(WrongType)).transpose()
 }
 
 impl<'a> Db<'a> {
@@ -83,7 +78,7 @@ impl<'a> Db<'a> {
 
     /// The key's place, after expiry, with the access not yet recorded.
     #[inline]
-    fn find(&mut self, key: &[u8]) -> KeySpot<'_> {
+    fn find(&mut self, key: &[u8], need: Need<'_>) -> KeySpot<'_> {
         let hash = KeyHash::of(key);
         self.tracking.stamps.observe(hash);
         let mut spot = self.dicts[self.index].spot_hashed(hash, key);
@@ -96,8 +91,7 @@ impl<'a> Db<'a> {
         if (spot.entry().and_then(Entry::get::<Hash>))
             .is_some_and(|hash| hash.is_due(self.tracking.now_ms))
         {
-            self.tracking
-                .expire_fields(self.index, &mut spot, usize::MAX);
+            self.tracking.meet(need, self.index, &mut spot);
         }
         KeySpot {
             spot,
@@ -109,7 +103,13 @@ impl<'a> Db<'a> {
     /// Looks a key up once in order to change it. Counts as a use, but not as a hit or a miss.
     #[inline]
     pub fn open(&mut self, key: &[u8]) -> KeySpot<'_> {
-        let mut found = self.find(key);
+        self.open_for(key, Need::Everything)
+    }
+
+    /// Like `open`, for a command that sees only part of a hash. It must use no more than it `need`s.
+    #[inline]
+    pub fn open_for(&mut self, key: &[u8], need: Need<'_>) -> KeySpot<'_> {
+        let mut found = self.find(key, need);
         if !(found.tracking.access_frozen | found.tracking.access_hidden) {
             found.touch();
         }
@@ -122,16 +122,17 @@ impl<'a> Db<'a> {
         self.open(key).into_counted(key)
     }
 
-    /// Like `read`, but does not count as a use: for TYPE, TTL, EXISTS and OBJECT.
+    /// Like `read`, but does not count as a use: for TYPE, TTL, EXISTS and OBJECT. A large hash may
+    /// still hold overdue fields.
     #[inline]
     pub fn inspect(&mut self, key: &[u8]) -> Option<&Entry> {
-        self.find(key).into_counted(key)
+        self.find(key, Need::Presence).into_counted(key)
     }
 
     /// Whether a key is present. Counts as nothing.
     #[inline]
     pub fn contains(&mut self, key: &[u8]) -> bool {
-        self.find(key).entry().is_some()
+        self.find(key, Need::Presence).entry().is_some()
     }
 
     #[inline]
@@ -141,7 +142,7 @@ impl<'a> Db<'a> {
 
     #[inline]
     pub fn get<T: Stored>(&mut self, key: &[u8]) -> Result<Option<&T>, WrongType> {
-        typed(self.read(key), Entry::get)
+        self.open(key).into_read(key)
     }
 
     /// Reads several keys, so that all can be held at once.
@@ -178,17 +179,13 @@ impl<'a> Db<'a> {
     /// The key's value, created empty if absent. The caller must not leave a collection empty.
     #[inline]
     pub fn get_or_create<T: Stored + Default>(&mut self, key: &[u8]) -> Result<&mut T, WrongType> {
-        let mut spot = self.open(key);
-        if spot.entry().is_none() {
-            spot.put(Entry::with_value(key, T::default(), None));
-        }
-        spot.into_mut()?.ok_or(WrongType)
+        self.open(key).or_create(key)
     }
 
     /// Stores an entry over whatever its key held, and says whether the key was present.
     #[inline]
     pub fn put(&mut self, entry: Entry) -> bool {
-        self.find(entry.key()).put(entry)
+        self.find(entry.key(), Need::Presence).put(entry)
     }
 
     /// Like `put`, but the key counts as a new one even if it was present.
@@ -203,13 +200,13 @@ impl<'a> Db<'a> {
     /// Removes a key and hands over its entry.
     #[inline]
     pub fn take(&mut self, key: &[u8]) -> Option<Entry> {
-        self.find(key).take()
+        self.find(key, Need::Everything).take()
     }
 
     /// Removes a key, and says whether it was present.
     #[inline]
     pub fn remove(&mut self, key: &[u8]) -> bool {
-        self.find(key).remove()
+        self.find(key, Need::Presence).remove()
     }
 
     /// The whole table, for commands that walk or count it. Filter with `is_live`.
@@ -278,133 +275,12 @@ impl<'a> Db<'a> {
 
 impl Tracking {
     #[inline]
-    fn is_live(&self, entry: &Entry) -> bool {
+    pub(crate) fn is_live(&self, entry: &Entry) -> bool {
         match self.expiry {
             Expiry::Ignore => true,
             // Every field of a hash may have been withheld.
             Expiry::Hide if entry.get::<Hash>().is_some_and(Hash::is_empty) => false,
             _ => !entry.is_expired(self.now_ms),
         }
-    }
-}
-
-/// The place of one key in the keyspace, present or not.
-pub struct KeySpot<'a> {
-    spot: Spot<'a>,
-    db: usize,
-    tracking: &'a mut Tracking,
-}
-
-impl<'a> KeySpot<'a> {
-    #[inline]
-    pub fn entry(&self) -> Option<&Entry> {
-        (self.spot.entry()).filter(|entry| self.tracking.is_live(entry))
-    }
-
-    #[inline]
-    pub fn string(&self) -> Result<Option<&[u8]>, WrongType> {
-        typed(self.entry(), Entry::as_string)
-    }
-
-    #[inline]
-    fn into_counted(mut self, key: &[u8]) -> Option<&'a Entry> {
-        self.sight_if_absent(key, false);
-        let entry = (self.spot.into_entry()).filter(|entry| self.tracking.is_live(entry));
-        let stats = &mut self.tracking.stats;
-        match entry {
-            Some(_) => stats.hits += 1,
-            None => stats.misses += 1,
-        }
-        entry
-    }
-
-    #[inline]
-    pub fn into_mut<T: Stored>(self) -> Result<Option<&'a mut T>, WrongType> {
-        if self.entry().is_none() {
-            return Ok(None);
-        }
-        self.spot.into_mut().map(Some).ok_or(WrongType)
-    }
-
-    /// Stores `entry`, which must have this key, and says whether the key was present.
-    #[inline]
-    pub fn put(&mut self, entry: Entry) -> bool {
-        self.sight_if_absent(entry.key(), true);
-        let replaced = self.spot.put(entry);
-        self.note_stored(replaced.as_ref());
-        self.discard(replaced)
-    }
-
-    /// Makes the key hold a copy of `bytes` with this expiry, in place when the sizes allow.
-    #[inline]
-    pub fn put_string(&mut self, key: &[u8], bytes: &[u8], expiry: Option<i64>) {
-        self.sight_if_absent(key, true);
-        let replaced = self.spot.put_string(key, bytes, expiry);
-        self.note_stored(replaced.as_ref());
-        self.discard(replaced);
-    }
-
-    pub fn set_expiry(&mut self, expiry: Option<i64>) {
-        self.spot.set_expiry(expiry);
-    }
-
-    pub fn set_access(&mut self, access: u32) {
-        self.spot.set_access(access);
-    }
-
-    #[inline]
-    pub fn take(&mut self) -> Option<Entry> {
-        self.spot.take()
-    }
-
-    /// Removes the key, and says whether it was present.
-    #[inline]
-    pub fn remove(&mut self) -> bool {
-        let removed = self.spot.take();
-        self.discard(removed)
-    }
-
-    #[inline]
-    fn sight_if_absent(&mut self, key: &[u8], created: bool) {
-        if self.tracking.sightings.is_some() {
-            self.sight(key, created);
-        }
-    }
-
-    #[cold]
-    fn sight(&mut self, key: &[u8], created: bool) {
-        if self.entry().is_none()
-            && let Some(sightings) = &mut self.tracking.sightings
-        {
-            let (db, key) = (self.db, key.into());
-            sightings.push(Sighting { db, key, created });
-        }
-    }
-
-    #[inline]
-    fn touch(&mut self) {
-        let usage = &self.tracking.usage;
-        if !usage.counts_frequency() {
-            self.spot.set_access(usage.clock());
-        } else if let Some(entry) = self.spot.entry() {
-            self.spot.set_access(usage.counted(entry));
-        }
-    }
-
-    /// A frequency stays with a value that moves, or else with a key that is overwritten. The
-    /// lookup has counted the use already.
-    #[inline]
-    fn note_stored(&mut self, replaced: Option<&Entry>) {
-        let usage = &self.tracking.usage;
-        if !usage.counts_frequency() {
-            self.spot.set_access(usage.clock());
-        } else if self.spot.entry().is_some_and(|new| new.access() == 0) {
-            (self.spot).set_access(replaced.map_or(usage.restored(None, None), Entry::access));
-        }
-    }
-
-    #[inline]
-    fn discard(&mut self, entry: Option<Entry>) -> bool {
-        entry.map(|entry| self.tracking.discard(entry)).is_some()
     }
 }

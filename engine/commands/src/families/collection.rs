@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use holdfast_store::{Collection, Entry, Stored, Thresholds};
+use holdfast_store::{Collection, Entry, Need, Stored, Thresholds};
 
 use crate::{Access, Args, Call, CommandResult, Event, EventClass, KeySpec};
 
@@ -29,8 +29,20 @@ pub fn remove_from<T: Stored + Collection>(
     event: Event,
     remove: impl FnOnce(&mut T, &Thresholds) -> usize,
 ) -> CommandResult {
+    remove_some(call, key, Need::Everything, event, remove)
+}
+
+/// `remove_from`, where `remove` may need only part of a hash.
+#[inline]
+pub fn remove_some<T: Stored + Collection>(
+    call: &mut Call<'_>,
+    key: &[u8],
+    need: Need<'_>,
+    event: Event,
+    remove: impl FnOnce(&mut T, &Thresholds) -> usize,
+) -> CommandResult {
     let mut removed = 0;
-    if let Some(collection) = call.db.get_mut::<T>(key)? {
+    if let Some(collection) = call.db.open_for(key, need).into_mut::<T>()? {
         removed = remove(collection, call.thresholds);
         if removed > 0 {
             let emptied = collection.is_empty();

@@ -115,7 +115,11 @@ fn durable_keys<'a>(
     // What a transaction saw earlier is set aside to measure these keys alone, and then restored.
     engine.store.take_observed();
     let mut db = engine.store.db(call.session.db);
-    let present: Vec<_> = (keys.iter().copied().filter(|key| db.contains(key))).collect();
+    let present: Vec<_> = (keys
+        .iter()
+        .copied()
+        .filter(|key| db.open(key).entry().is_some()))
+    .collect();
     let shown = engine.store.take_observed();
     engine.store.observe_everything();
     engine.report_expired();

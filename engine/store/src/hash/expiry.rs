@@ -1,6 +1,6 @@
 //! Fields that expire. Only a table can hold them, since its entries have room for a time.
 //!
-//! A lookup of the key deals with every overdue field before a command sees the hash, so that
+//! A lookup of the key deals with every overdue field that its command could see, so that
 //! nothing else here has to ask what the time is.
 
 use either::Either;
@@ -107,6 +107,20 @@ impl Hash {
             Form::Compact(_) => 0,
             Form::Table(table) => table.sweep(now_ms, budget, expired),
         }
+    }
+
+    pub(crate) fn take_if_overdue(&mut self, field: &[u8], now_ms: i64) -> Option<Entry> {
+        let Form::Table(table) = &mut self.0 else {
+            return None;
+        };
+        let mut spot = table.fields.spot(field);
+        spot.entry().filter(|entry| entry.is_expired(now_ms))?;
+        spot.take()
+    }
+
+    /// Whether some field has no expiry.
+    pub(crate) fn has_lasting_field(&self) -> bool {
+        self.len() > self.as_table().map_or(0, Dict::volatile_len)
     }
 
     /// Puts overdue fields out of commands' sight, without changing what would be saved.

@@ -7,6 +7,7 @@ mod tests;
 mod write;
 
 use holdfast_store::hash::Hash;
+use holdfast_store::{Db, Need, WrongType};
 
 use super::collection::{ADD, EDIT, MEASURE, POP, READ, READ_EDIT, TRIM, length};
 use super::deadline::Clock::{Ex, ExAt, Px, PxAt};
@@ -14,6 +15,36 @@ use crate::sample::random_elements;
 use crate::{Categories, Spec};
 
 const HASH: Categories = Categories::HASH;
+
+// The lookups of commands that name their fields. Others in the hash may be overdue.
+
+#[inline]
+fn read_fields<'a>(
+    db: &'a mut Db<'_>,
+    key: &[u8],
+    fields: &[&[u8]],
+) -> Result<Option<&'a Hash>, WrongType> {
+    db.open_for(key, Need::Fields(fields)).into_read(key)
+}
+
+#[inline]
+fn edit_fields<'a>(
+    db: &'a mut Db<'_>,
+    key: &[u8],
+    fields: &[&[u8]],
+) -> Result<Option<&'a mut Hash>, WrongType> {
+    db.open_for(key, Need::Fields(fields)).into_mut()
+}
+
+/// Creates a missing key. Every other one of `words`, from the first, is a field.
+#[inline]
+fn add_fields<'a>(
+    db: &'a mut Db<'_>,
+    key: &[u8],
+    words: &[&[u8]],
+) -> Result<&'a mut Hash, WrongType> {
+    db.open_for(key, Need::Pairs(words)).or_create(key)
+}
 
 #[rustfmt::skip]
 pub const COMMANDS: &[Spec] = &[

@@ -5,6 +5,7 @@ use holdfast_format::resp::ReplyBuffer;
 use holdfast_store::hash::{Hash, Pair};
 use holdfast_store::{Collection, Db, with_prefetch};
 
+use super::read_fields;
 use crate::sample::Population;
 use crate::scan::{Scanning, scan_collection};
 use crate::{Args, Call, CommandResult};
@@ -13,7 +14,7 @@ use crate::{Args, Call, CommandResult};
 #[inline]
 fn value<'a>(db: &'a mut Db<'_>, mut args: Args<'_>) -> CommandResult<Option<Element<'a>>> {
     let (key, field) = (args.bytes()?, args.bytes()?);
-    Ok(db.get::<Hash>(key)?.and_then(|hash| hash.get(field)))
+    Ok(read_fields(db, key, &[field])?.and_then(|hash| hash.get(field)))
 }
 
 /// `HGET key field`
@@ -37,7 +38,7 @@ pub fn hstrlen(call: &mut Call<'_>, args: Args<'_>) -> CommandResult {
 
 /// `HMGET key field [field ...]`
 pub fn hmget(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
-    let hash = call.db.get::<Hash>(args.bytes()?)?;
+    let hash = read_fields(&mut call.db, args.bytes()?, args.rest())?;
     call.reply.array(args.len());
     for field in with_prefetch(hash.and_then(Hash::as_table), args.rest()) {
         call.reply

@@ -4,10 +4,12 @@
 //! leaves an empty hash behind.
 
 use holdfast_format::number::{IntText, LongDouble};
+use holdfast_store::Need;
 use holdfast_store::hash::Hash;
 
+use super::add_fields;
 use super::expiry::record_expiry;
-use crate::families::collection::remove_from;
+use crate::families::collection::remove_some;
 use crate::{Args, Call, CommandError, CommandResult, Event, EventClass};
 
 pub const HSET: Event = EventClass::Hash.event("hset");
@@ -32,7 +34,7 @@ fn set_pairs(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult<usize> {
     let (pairs, []) = args.rest().as_chunks() else {
         return Err(CommandError::arity(call.name));
     };
-    let hash = call.db.get_or_create::<Hash>(key)?;
+    let hash = add_fields(&mut call.db, key, args.rest())?;
     hash.expect(pairs.len(), call.thresholds);
     let added = pairs
         .iter()
@@ -45,7 +47,7 @@ fn set_pairs(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult<usize> {
 /// `HSETNX key field value`
 pub fn hsetnx(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
     let (key, field, value) = (args.bytes()?, args.bytes()?, args.bytes()?);
-    let hash = call.db.get_or_create::<Hash>(key)?;
+    let hash = add_fields(&mut call.db, key, &[field])?;
     let added = hash
         .update(field, call.thresholds, |old| {
             old.map_or(Ok(value), |_| Err(()))
@@ -60,9 +62,10 @@ pub fn hsetnx(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
 
 /// `HDEL key field [field ...]`
 pub fn hdel(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
-    remove_from(
+    remove_some(
         call,
         args.bytes()?,
+        Need::Fields(args.rest()),
         EventClass::Hash.event("hdel"),
         |hash: &mut Hash, _| {
             args.rest()
@@ -78,15 +81,13 @@ pub fn hincrby(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
     const NOT_AN_INTEGER: CommandError = CommandError::fixed("ERR hash value is not an integer");
     let (key, field, increment) = (args.bytes()?, args.bytes()?, args.take::<i64>()?);
     let mut sum = increment;
-    call.db
-        .get_or_create::<Hash>(key)?
-        .update(field, call.thresholds, |old| {
-            if let Some(old) = old {
-                let old = old.as_int().ok_or(NOT_AN_INTEGER)?;
-                sum = old.checked_add(increment).ok_or(CommandError::OVERFLOW)?;
-            }
-            CommandResult::Ok(IntText::new(sum))
-        })?;
+    add_fields(&mut call.db, key, &[field])?.update(field, call.thresholds, |old| {
+        if let Some(old) = old {
+            let old = old.as_int().ok_or(NOT_AN_INTEGER)?;
+            sum = old.checked_add(increment).ok_or(CommandError::OVERFLOW)?;
+        }
+        CommandResult::Ok(IntText::new(sum))
+    })?;
     call.changed(key, EventClass::Hash.event("hincrby"));
     call.reply.int(sum);
     Ok(())
@@ -102,7 +103,7 @@ pub fn hincrbyfloat(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
     if !increment.is_finite() {
         return Err(CommandError::fixed("ERR value is NaN or Infinity"));
     }
-    let hash = call.db.get_or_create::<Hash>(key)?;
+    let hash = add_fields(&mut call.db, key, &[field])?;
     let expiry = hash.earliest_expiry().and_then(|_| hash.expiry_of(field)?);
     let (sum, _) = hash.update(field, call.thresholds, |old| {
         let old = old.map_or(Some(LongDouble::ZERO), |old| LongDouble::parse(&old.text()));

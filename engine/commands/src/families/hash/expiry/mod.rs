@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 
 use self::syntax::{Expire, Lifetime, Options, counted_fields};
 use super::write::HSET;
+use super::{add_fields, edit_fields, read_fields};
 use crate::families::deadline::Clock;
 use crate::{Args, Call, CommandResult, Event, EventClass};
 
@@ -103,7 +104,7 @@ pub fn record_expiry(call: &mut Call<'_>, key: &[u8], at: i64, fields: &[&[u8]])
 /// Takes the key. Redis refuses its type before it looks at any other argument.
 fn hash_key<'a>(call: &mut Call<'_>, args: &mut Args<'a>) -> CommandResult<&'a [u8]> {
     let key = args.bytes()?;
-    call.db.get_mut::<Hash>(key)?;
+    edit_fields(&mut call.db, key, &[])?;
     Ok(key)
 }
 
@@ -117,7 +118,7 @@ fn settle_each(
     fate: Fate,
     decide: impl Fn(Option<i64>) -> i64,
 ) -> CommandResult {
-    let (mut hash, mut changed) = (call.db.get_mut::<Hash>(key)?, Words::new());
+    let (mut hash, mut changed) = (edit_fields(&mut call.db, key, fields)?, Words::new());
     call.reply.array(fields.len());
     for field in fields {
         let outcome =
@@ -155,8 +156,10 @@ pub fn hpersist(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
 /// `HTTL key FIELDS count field...` and its kin. Unlike TTL, they round up.
 pub fn time_of(call: &mut Call<'_>, mut args: Args<'_>, clock: Clock) -> CommandResult {
     let now_ms = call.db.now_ms();
-    let hash = call.db.get::<Hash>(args.bytes()?)?;
-    let fields = counted_fields(call.origin, args)?;
+    let (key, fields) = (args.bytes()?, counted_fields(call.origin, args));
+    // A wrong type is reported ahead of wrong arguments.
+    let hash = read_fields(&mut call.db, key, fields.as_deref().unwrap_or_default())?;
+    let fields = fields?;
     call.reply.array(fields.len());
     for field in fields {
         call.reply
@@ -176,7 +179,7 @@ fn get_each(
     fields: &[&[u8]],
     fate: Option<Fate>,
 ) -> CommandResult {
-    let (mut hash, mut changed) = (call.db.get_mut::<Hash>(key)?, Words::new());
+    let (mut hash, mut changed) = (edit_fields(&mut call.db, key, fields)?, Words::new());
     call.reply.array(fields.len());
     for field in fields {
         let value = hash.as_ref().and_then(|hash| hash.get(field));
@@ -228,7 +231,7 @@ pub fn hsetex(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
     let pairs = words.as_chunks::<2>().0;
     let fields: Words<'_> = pairs.iter().map(|&[field, _]| field).collect();
     if let Some(wanted) = must_exist {
-        let hash = call.db.get_mut::<Hash>(key)?;
+        let hash = edit_fields(&mut call.db, key, &fields)?;
         let exists = |field| hash.as_ref().is_some_and(|hash| hash.get(field).is_some());
         if fields.iter().any(|field| exists(field) != wanted) {
             call.reply.flag(false);
@@ -239,7 +242,7 @@ pub fn hsetex(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
     if let Some(Lifetime::Until(deadline)) = lifetime
         && call.db.has_come(deadline)
     {
-        if let Some(hash) = call.db.get_mut::<Hash>(key)? {
+        if let Some(hash) = edit_fields(&mut call.db, key, &fields)? {
             let removed: Words<'_> = fields
                 .into_iter()
                 .filter(|field| hash.remove(field))
@@ -250,7 +253,7 @@ pub fn hsetex(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
         return Ok(());
     }
 
-    let hash = call.db.get_or_create::<Hash>(key)?;
+    let hash = add_fields(&mut call.db, key, words)?;
     hash.expect(pairs.len(), call.thresholds);
     let mut kept = SmallVec::<[_; 8]>::new();
     for &[field, value] in pairs {

@@ -1,5 +1,6 @@
 use holdfast_format::resp::Reply;
-use holdfast_store::Expiry;
+use holdfast_store::hash::Hash;
+use holdfast_store::{Collection, Expiry};
 
 use crate::Origin;
 use crate::harness::Harness;
@@ -166,19 +167,104 @@ fn a_log_of_random_commands_replays_to_the_same_data_at_any_later_time() {
             harness.run(&line);
             harness.advance(rng.i64(0..5));
         }
-        let mut replayed = Harness::new();
-        replayed.session.origin = Origin::Log;
-        replayed.engine.store.set_expiry(Expiry::Ignore);
-        replayed.advance(1_000_000);
-        harness
-            .logged()
-            .iter()
-            .for_each(|line| _ = replayed.run(line));
-        // At time zero nothing has expired, so the fingerprints cover overdue fields too.
-        let [ours, theirs] = [harness, replayed].map(|mut harness| {
-            harness.engine.store.set_now(0);
-            harness.engine.store.fingerprint()
-        });
-        assert_eq!(ours, theirs);
+        let log = harness.logged();
+        assert_replays(harness, &log);
+    }
+}
+
+fn assert_replays(harness: Harness, log: &[String]) {
+    let mut replayed = Harness::new();
+    replayed.session.origin = Origin::Log;
+    replayed.engine.store.set_expiry(Expiry::Ignore);
+    replayed.advance(1_000_000);
+    log.iter().for_each(|line| _ = replayed.run(line));
+    // At time zero nothing has expired, so the fingerprints cover overdue fields too.
+    let [ours, theirs] = [harness, replayed].map(|mut harness| {
+        harness.engine.store.set_now(0);
+        harness.engine.store.fingerprint()
+    });
+    assert_eq!(ours, theirs);
+}
+
+const CROWD: usize = 5000;
+
+/// Fills `h` with the fields from 0 up to `CROWD`, which expire in 5 ms.
+fn add_crowd(harness: &mut Harness) {
+    let pairs: String = (0..CROWD).map(|field| format!(" {field} 1")).collect();
+    harness.check(&format!("HSETEX h PX 5 FIELDS {CROWD}{pairs} => 1"));
+}
+
+#[test]
+fn a_command_removes_only_the_overdue_fields_that_it_names() {
+    let mut harness = Harness::new();
+    add_crowd(&mut harness);
+    let mut log = harness.logged();
+    harness.advance(6);
+    harness.check(
+        r#"
+        HGET h 0 => nil
+        HEXISTS h 1 => 0
+        HSTRLEN h 2 => 0
+        HMGET h 3 4 => [nil, nil]
+        HTTL h FIELDS 1 5 => [-2]
+        HDEL h 6 => 0
+        HPERSIST h FIELDS 1 7 => [-2]
+        HEXPIRE h 9 FIELDS 1 8 => [-2]
+        HGETDEL h FIELDS 1 9 => [nil]
+        HGETEX h PERSIST FIELDS 1 10 => [nil]
+        HSETEX h FXX FIELDS 1 11 v => 0
+        HSETEX h KEEPTTL FIELDS 1 12 v => 1
+        HSET h 13 99 14 v => 2
+        HSETNX h 15 v => 1
+        HINCRBY h 16 5 => 5
+        HINCRBYFLOAT h 17 5 => "5"
+        HTTL h FIELDS 3 12 16 17 => [-1, -1, -1]
+        EXISTS h => 1
+        TYPE h => hash
+        "#,
+    );
+    log.extend(harness.logged());
+    let removed = log.iter().filter_map(|line| line.strip_prefix("HDEL h "));
+    let removed = removed.flat_map(|fields| fields.split(' '));
+    assert!(
+        removed.eq((0..18).map(|field| field.to_string())),
+        "{log:?}"
+    );
+
+    harness.engine.sweep(100);
+    log.extend(harness.logged());
+    let held = harness.engine.store.dicts()[0].get(b"h").unwrap();
+    assert!((CROWD / 2..CROWD - 100).contains(&held.get::<Hash>().unwrap().len()));
+    assert_replays(harness, &log);
+}
+
+#[test]
+fn a_large_hash_exists_exactly_while_a_field_lives() {
+    for (before, after) in [
+        ("PING", "EXISTS h => 0"),
+        ("PING", "DEL h => 0"),
+        ("PING", "HSET h a 1\n HLEN h => 1\n HKEYS h => [\"a\"]"),
+        ("EXPIRE h 100", "HSET h a 1\n TTL h => -1"),
+        (
+            "EXPIRE h 100\n HEXPIRE h 9 FIELDS 1 7",
+            "HSET h a 1\n TTL h => 100",
+        ),
+        (
+            "HEXPIRE h 9 FIELDS 1 7",
+            "EXISTS h => 1\n HDEL h 7 => 1\n TYPE h => none",
+        ),
+        (
+            "HSET h a 1",
+            "RENAME h g\n COPY g h\n HLEN g => 1\n HLEN h => 1",
+        ),
+        ("HSET h a 1", "DEL h => 1"),
+    ] {
+        let mut harness = Harness::new();
+        add_crowd(&mut harness);
+        harness.check(before);
+        harness.advance(6);
+        harness.check(after);
+        let log = harness.logged();
+        assert_replays(harness, &log);
     }
 }
