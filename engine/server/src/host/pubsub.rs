@@ -7,9 +7,6 @@ use holdfast_format::resp::ReplyBuffer;
 use super::{ServerHost, at_most};
 use crate::messaging::{Broker, Subscriptions};
 
-/// Every message may be tried against all of a client's patterns, at a cost to every publisher.
-const MOST_PATTERN_BYTES: usize = 1 << 20;
-
 pub fn run(
     host: &mut ServerHost<'_>,
     call: &mut HostCall<'_>,
@@ -19,7 +16,13 @@ pub fn run(
     let broker = &mut host.services.messaging.broker;
     match command {
         PubSubCommand::Publish(kind) => {
-            let receivers = broker.publish(host.others, kind, args.bytes()?, args.bytes()?);
+            let (channel, message) = (args.bytes()?, args.bytes()?);
+            if kind == TopicKind::Channel && broker.is_too_long(channel) {
+                return Err(CommandError::fixed(
+                    "ERR the channel is too long to search for the patterns that are subscribed to",
+                ));
+            }
+            let receivers = broker.publish(host.others, kind, channel, message);
             call.reply.count(receivers);
         }
         PubSubCommand::Subscribe(kind) => subscribe(host, call, kind, args.rest())?,
@@ -48,7 +51,8 @@ fn subscribe(
     let verb = match kind {
         TopicKind::Channel => "subscribe",
         TopicKind::Pattern => {
-            check_pattern_budget(modes.subscriptions.as_deref(), names)?;
+            let none = Subscriptions::default();
+            (modes.subscriptions.as_deref().unwrap_or(&none)).admit_patterns(names)?;
             "psubscribe"
         }
         TopicKind::ShardChannel if call.nested => {
@@ -64,18 +68,6 @@ fn subscribe(
         confirm(call.reply, verb, Some(name), own, kind);
     }
     (call.session.subscribed, modes.unusual) = (true, true);
-    Ok(())
-}
-
-fn check_pattern_budget(own: Option<&Subscriptions>, patterns: &[&[u8]]) -> CommandResult {
-    let is_new =
-        |pattern: &&&[u8]| !own.is_some_and(|own| own.of(TopicKind::Pattern).contains(**pattern));
-    let added: usize = patterns.iter().filter(is_new).map(|new| new.len()).sum();
-    if own.map_or(0, Subscriptions::pattern_bytes) + added > MOST_PATTERN_BYTES {
-        return Err(CommandError::new(format!(
-            "ERR the patterns of one connection may total at most {MOST_PATTERN_BYTES} bytes"
-        )));
-    }
     Ok(())
 }
 

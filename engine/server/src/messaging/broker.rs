@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use holdfast_commands::TopicKind;
+use holdfast_commands::{CommandResult, TopicKind};
 use holdfast_format::glob;
 use holdfast_format::resp::ReplyBuffer;
 
 use super::Set;
+use super::patterns::{self, PatternLoad, literal_start};
 use super::topics::{PrefixedTopics, Topics};
 use crate::clients::{Clients, Envelope, Slot};
 
@@ -26,7 +27,7 @@ const MATCH: Envelope = envelope(b">4\r\n$8\r\npmessage\r\n", b"*4\r\n$8\r\npmes
 #[derive(Default)]
 pub struct Subscriptions {
     by_kind: [Set<Arc<[u8]>>; 3],
-    pattern_bytes: usize,
+    pattern_load: PatternLoad,
 }
 
 impl Subscriptions {
@@ -38,8 +39,11 @@ impl Subscriptions {
         self.by_kind.iter().all(Set::is_empty)
     }
 
-    pub fn pattern_bytes(&self) -> usize {
-        self.pattern_bytes
+    /// Fails unless there is room for those of `patterns` that are new.
+    pub fn admit_patterns(&self, patterns: &[&[u8]]) -> CommandResult {
+        let held = self.of(TopicKind::Pattern);
+        let new = patterns.iter().copied().filter(|&new| !held.contains(new));
+        self.pattern_load.admit(new)
     }
 }
 
@@ -50,11 +54,6 @@ pub struct Broker {
     /// By the text before the first wildcard, so that most patterns are never tried.
     patterns: PrefixedTopics,
     body: ReplyBuffer,
-}
-
-fn literal_start(pattern: &[u8]) -> &[u8] {
-    let end = pattern.iter().position(|byte| b"*?[\\".contains(byte));
-    &pattern[..end.unwrap_or(pattern.len())]
 }
 
 impl Broker {
@@ -82,7 +81,7 @@ impl Broker {
             TopicKind::Pattern => self.patterns.add(literal_start(name), name, slot),
         };
         if own.by_kind[kind as usize].insert(shared) && kind == TopicKind::Pattern {
-            own.pattern_bytes += name.len();
+            own.pattern_load.add(name);
         }
     }
 
@@ -101,7 +100,7 @@ impl Broker {
             TopicKind::ShardChannel => self.shard_channels.remove(name, slot),
             TopicKind::Pattern => {
                 self.patterns.remove(literal_start(name), name, slot);
-                own.pattern_bytes -= name.len();
+                own.pattern_load.remove(name);
             }
         }
     }
@@ -118,7 +117,15 @@ impl Broker {
         }
     }
 
-    /// Pushes a message, and says to how many subscriptions.
+    /// Whether the patterns that would search an ordinary channel would take too long over it.
+    #[inline]
+    pub fn is_too_long(&self, channel: &[u8]) -> bool {
+        let candidates = self.patterns.candidates(channel);
+        patterns::is_too_long(channel, candidates.map(|(pattern, _)| &pattern[..]))
+    }
+
+    /// Pushes a message, and says to how many subscriptions. No pattern searches a channel that
+    /// `is_too_long`.
     pub fn publish(
         &mut self,
         clients: &mut Clients,
@@ -126,6 +133,7 @@ impl Broker {
         channel: &[u8],
         message: &[u8],
     ) -> usize {
+        let may_search = !self.is_too_long(channel);
         let (body, mut receivers) = (&mut self.body, 0);
         let mut send = |subscribers: &Set<Slot>, envelope: &Envelope, words: &[&[u8]]| {
             body.clear();
@@ -144,7 +152,7 @@ impl Broker {
         }
         if kind == TopicKind::Channel {
             for (pattern, subscribers) in self.patterns.candidates(channel) {
-                if glob::matches(pattern, channel) {
+                if (may_search || !patterns::searches(pattern)) && glob::matches(pattern, channel) {
                     send(subscribers, &MATCH, &[pattern, channel, message]);
                 }
             }

@@ -6,6 +6,7 @@
 mod broker;
 mod keyspace;
 mod monitors;
+mod patterns;
 mod read_keys;
 mod topics;
 mod tracking;

@@ -99,6 +99,47 @@ fn patterns_neither_backtrack_nor_grow_without_limit() {
 }
 
 #[test]
+fn few_of_one_clients_patterns_meet_any_one_message() {
+    let server = holdfast().start();
+    let mut subscriber = server.client();
+    for number in 0..1024 {
+        subscriber.run_ok(&format!("PSUBSCRIBE *:{number}"));
+    }
+    subscriber.send(&["PSUBSCRIBE", "user:*", "?"]);
+    let refusal = "-ERR one connection may have at most 1024 patterns, or 16384 bytes of them, \
+                   with the same text before the first wildcard";
+    expect_replies(&mut subscriber, &[refusal]);
+    expect(
+        &mut subscriber,
+        &[
+            ("PSUBSCRIBE *:7", r#"["psubscribe", "*:7", 1024]"#),
+            ("PSUBSCRIBE user:*", r#"["psubscribe", "user:*", 1025]"#),
+            ("PUNSUBSCRIBE *:7", r#"["punsubscribe", "*:7", 1024]"#),
+            ("PSUBSCRIBE ?", r#"["psubscribe", "?", 1025]"#),
+        ],
+    );
+}
+
+#[test]
+fn a_long_channel_is_not_searched_without_limit() {
+    let server = holdfast().set("notify-keyspace-events", "K$").start();
+    let (mut searcher, mut other, mut publisher) =
+        (server.client(), server.client(), server.client());
+    other.run_ok("PSUBSCRIBE *a");
+    let name = "a".repeat(100_000);
+    searcher.call(&["PSUBSCRIBE", &format!("*{}*", "a?".repeat(4000))]);
+    publisher.send(&["PUBLISH", &name, "m"]);
+    let refusal = "-ERR the channel is too long to search for the patterns that are subscribed to";
+    expect_replies(&mut publisher, &[refusal]);
+
+    publisher.call(&["SET", &name, "v"]);
+    let notification = format!(r#"["pmessage", "*a", "__keyspace@0__:{name}", "set"]"#);
+    expect_replies(&mut other, &[&notification]);
+    expect(&mut searcher, &[("PING", r#"["pong", ""]"#)]);
+    assert_eq!(publisher.call(&["PUBLISH", &name[..10_000], "m"]).int(), 2);
+}
+
+#[test]
 fn a_huge_length_reserves_no_memory() {
     let server = holdfast().start();
     let _liars = [
