@@ -4,23 +4,17 @@ mod input;
 mod repair;
 mod verify;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use holdfast_durable::offline::Depth;
-use holdfast_toolkit::{EXIT_STATUS_HELP, OutputOptions};
-
-const EXAMPLES: &str = "\
-Examples:
-  aoftool verify /var/lib/holdfast
-  aoftool verify --deep --json appendonlydir | jq .keys
-  aoftool repair /var/lib/holdfast
-  aoftool repair /var/lib/holdfast --skip-damaged -o /var/lib/repaired";
+use holdfast_toolkit::{OutputOptions, Task, help_with};
 
 /// Checks and repairs append-only files written by Redis, Valkey and Holdfast. It never changes them.
 #[derive(Parser)]
-#[command(version, after_help = after_help())]
+#[command(version, propagate_version = true, after_help = help_with(&[
+    "aoftool verify /var/lib/holdfast",
+    "aoftool repair /var/lib/holdfast --skip-damaged -o /var/lib/repaired",
+]))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -30,30 +24,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Check the manifest, the base, every frame, and each command's name and arity
-    #[command(after_help = after_help())]
-    Verify {
-        /// A data folder, an appendonlydir, a manifest or a single file
-        path: PathBuf,
-        /// Also run every command, which takes as much memory as the server would
-        #[arg(long)]
-        deep: bool,
-    },
-    /// Make a new data folder, ready to serve, of what is intact
-    #[command(after_help = after_help())]
-    Repair(repair::Options),
-}
-
-fn after_help() -> String {
-    format!("{EXAMPLES}\n\n{EXIT_STATUS_HELP}")
+    Verify(verify::Verify),
+    Repair(repair::Repair),
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    let outcome = match &cli.command {
-        Command::Verify { path, deep: true } => verify::run(path, Depth::Replay),
-        Command::Verify { path, deep: false } => verify::run(path, Depth::Structure),
-        Command::Repair(options) => repair::run(options),
+    let task: &dyn Task = match &cli.command {
+        Command::Verify(task) => task,
+        Command::Repair(task) => task,
     };
-    cli.output.finish("aoftool", outcome)
+    cli.output.run("aoftool", task)
 }

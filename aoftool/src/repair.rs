@@ -10,16 +10,21 @@ use holdfast_durable::runtime::OsRuntime;
 use holdfast_durable::{Progress, Settings};
 use holdfast_toolkit::serde_json::Value;
 use holdfast_toolkit::{
-    Failure, Report, Verdict, add_account, counted, following, json, safe_path, shell_word,
-    threads, time_text,
+    Failure, Report, Task, Verdict, add_account, counted, following, help_with, json, safe_path,
+    shell_word, threads, time_text,
 };
 
 use crate::input;
 
 const DEFAULT_DATABASES: usize = 16;
 
+/// Make a new data folder, ready to serve, of what is intact
 #[derive(clap::Args)]
-pub struct Options {
+#[command(after_help = help_with(&[
+    "aoftool repair /var/lib/holdfast",
+    "aoftool repair /var/lib/holdfast --skip-damaged -o /var/lib/repaired",
+]))]
+pub struct Repair {
     /// A data folder, an appendonlydir, a manifest (even a lost one) or a single file
     path: PathBuf,
     /// The data folder to make. Without it, only the plan is shown
@@ -44,7 +49,7 @@ fn plain_name(name: &str) -> Result<String, String> {
     Ok(name.to_owned())
 }
 
-impl Options {
+impl Repair {
     fn settings(&self, aof: &Aof) -> Settings {
         let found = aof.settings();
         Settings {
@@ -55,13 +60,19 @@ impl Options {
     }
 }
 
-pub fn run(options: &Options) -> Result<Report, Failure> {
+impl Task for Repair {
+    fn run(&self, _: bool) -> Result<Report, Failure> {
+        run(self)
+    }
+}
+
+fn run(options: &Repair) -> Result<Report, Failure> {
     let path = &options.path;
     let aof = input::locate(path)?;
     let settings = options.settings(&aof);
     let mut output = None;
     if let Some(dir) = &options.output {
-        let place = Output::new(Arc::new(OsDisk), dir, &aof.path(), options.force)?;
+        let place = Output::new(Arc::new(OsDisk), dir, &[aof.path()], options.force)?;
         place.check_data_folder(&settings)?;
         output = Some((dir, place));
     }
@@ -85,7 +96,7 @@ pub fn run(options: &Options) -> Result<Report, Failure> {
     };
 
     let mut runtime = OsRuntime::new(|| {})
-        .map_err(|error| Failure(format!("cannot start a thread: {error}")))?;
+        .map_err(|error| Failure::new(format!("cannot start a thread: {error}")))?;
     let aside = repaired.write(&place, &settings, &mut runtime)?;
     let start = start_command(dir, &settings, repaired.databases());
     (report.lines).extend(

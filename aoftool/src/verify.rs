@@ -1,6 +1,6 @@
 //! `aoftool verify`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use holdfast_durable::Progress;
 use holdfast_durable::offline::{Aof, Depth, LocateError, Verified, verify_aof};
@@ -8,13 +8,38 @@ use holdfast_durable::recovery::{Damage, DamageCause, FileReport, ReadError};
 use holdfast_format::aof::Tail;
 use holdfast_toolkit::serde_json::Value;
 use holdfast_toolkit::{
-    Failure, Report, Verdict, counted, following, json, safe_path, safe_text, shell_word, threads,
-    time_text,
+    Failure, Report, Task, Verdict, counted, following, help_with, json, safe_path, safe_text,
+    shell_word, threads, time_text,
 };
 
 use crate::input;
 
-pub fn run(path: &Path, depth: Depth) -> Result<Report, Failure> {
+/// Check the manifest, the base, every frame, and each command's name and arity
+#[derive(clap::Args)]
+#[command(after_help = help_with(&[
+    "aoftool verify /var/lib/holdfast",
+    "aoftool verify --deep --json appendonlydir | jq .keys",
+]))]
+pub struct Verify {
+    /// A data folder, an appendonlydir, a manifest or a single file
+    path: PathBuf,
+    /// Also run every command, which takes as much memory as the server would
+    #[arg(long)]
+    deep: bool,
+}
+
+impl Task for Verify {
+    fn run(&self, _: bool) -> Result<Report, Failure> {
+        let depth = if self.deep {
+            Depth::Replay
+        } else {
+            Depth::Structure
+        };
+        run(&self.path, depth)
+    }
+}
+
+fn run(path: &Path, depth: Depth) -> Result<Report, Failure> {
     let aof = input::locate(path)?;
     let progress = Progress::default();
     let outcome = following(&progress.total, &progress.done, || {
@@ -34,9 +59,9 @@ pub fn run(path: &Path, depth: Depth) -> Result<Report, Failure> {
     match outcome {
         Ok(Some(found)) => Ok(loadable(path, &aof, &found)),
         Ok(None) => Err(Failure::about(path, LocateError::Nothing)),
-        Err(ReadError::Disk(error)) => Err(Failure(error.to_string())),
+        Err(ReadError::Disk(error)) => Err(Failure::new(error)),
         Err(ReadError::Damage(damage)) if damage.cause.is_newer_format() => {
-            Err(Failure(damage.to_string()))
+            Err(Failure::new(damage))
         }
         Err(ReadError::Damage(damage)) => Ok(damaged(path, &damage)),
     }

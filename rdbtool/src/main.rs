@@ -1,24 +1,25 @@
 //! The `rdbtool` command line.
 
-mod input;
+mod census;
+mod info;
+mod keys;
 mod salvage;
 mod verify;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use holdfast_toolkit::{EXIT_STATUS_HELP, OutputOptions};
+use holdfast_toolkit::{OutputOptions, Task, help_with};
 
-const EXAMPLES: &str = "\
-Examples:
-  rdbtool verify dump.rdb
-  rdbtool verify --json backup.rdb.lz4 | jq .keys
-  rdbtool salvage dump.rdb -o salvaged.rdb";
-
-/// Checks and salvages RDB files written by Redis 2.x to 8.8, Valkey and Holdfast. It never changes them.
+/// Inspects, checks, converts, compares and salvages RDB files written by Redis 2.x to 8.8, Valkey
+/// and Holdfast. It never changes them. FILE may be inside LZ4, and - is a pipe.
 #[derive(Parser)]
-#[command(version, after_help = after_help())]
+#[command(version, propagate_version = true, after_help = help_with(&[
+    "rdbtool info dump.rdb",
+    "rdbtool keys dump.rdb --match 'session:*' --min-size 1MB",
+    "rdbtool verify --json backup.rdb.lz4 | jq .keys",
+    "rdbtool salvage dump.rdb -o salvaged.rdb",
+]))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -28,39 +29,19 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Check the checksum, the structure of every value, and that no key repeats
-    #[command(after_help = after_help())]
-    Verify {
-        /// An RDB file, plain or compressed with LZ4
-        file: PathBuf,
-    },
-    /// Copy every intact key of a truncated or damaged file into a new one
-    #[command(after_help = after_help())]
-    Salvage {
-        /// An RDB file, plain or compressed with LZ4
-        file: PathBuf,
-        /// The file to write
-        #[arg(short, long, value_name = "OUT")]
-        output: PathBuf,
-        /// Replace OUT if it exists
-        #[arg(long)]
-        force: bool,
-    },
-}
-
-fn after_help() -> String {
-    format!("{EXAMPLES}\n\n{EXIT_STATUS_HELP}")
+    Info(info::Info),
+    Verify(verify::Verify),
+    Keys(keys::Keys),
+    Salvage(salvage::Salvage),
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    let outcome = match &cli.command {
-        Command::Verify { file } => verify::run(file),
-        Command::Salvage {
-            file,
-            output,
-            force,
-        } => salvage::run(file, output, *force),
+    let task: &dyn Task = match &cli.command {
+        Command::Info(task) => task,
+        Command::Verify(task) => task,
+        Command::Keys(task) => task,
+        Command::Salvage(task) => task,
     };
-    cli.output.finish("rdbtool", outcome)
+    cli.output.run("rdbtool", task)
 }

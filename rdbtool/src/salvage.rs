@@ -1,19 +1,39 @@
 //! `rdbtool salvage`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use holdfast_durable::disk::OsDisk;
 use holdfast_durable::offline::{Output, salvage_file};
+use holdfast_toolkit::dump::{read_unless_aof, starts_like_a_log};
 use holdfast_toolkit::{
-    Failure, Report, Verdict, add_account, counted, json, safe_path, shell_word, with_progress,
+    Failure, Report, Task, Verdict, add_account, counted, help_with, json, safe_path, shell_word,
+    with_progress,
 };
 
-use crate::input::{self, starts_like_a_log};
+/// Copy every intact key of a truncated or damaged file into a new one
+#[derive(clap::Args)]
+#[command(after_help = help_with(&["rdbtool salvage dump.rdb -o salvaged.rdb"]))]
+pub struct Salvage {
+    /// An RDB file
+    file: PathBuf,
+    /// The file to write
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// Replace OUT if it exists
+    #[arg(long)]
+    force: bool,
+}
 
-pub fn run(path: &Path, to: &Path, force: bool) -> Result<Report, Failure> {
-    let bytes = input::open(path)?;
-    let output = Output::new(Arc::new(OsDisk), to, path, force)?;
+impl Task for Salvage {
+    fn run(&self, _: bool) -> Result<Report, Failure> {
+        salvage(&self.file, &self.output, self.force)
+    }
+}
+
+fn salvage(path: &Path, to: &Path, force: bool) -> Result<Report, Failure> {
+    let bytes = read_unless_aof(path)?;
+    let output = Output::new(Arc::new(OsDisk), to, &[path], force)?;
     let (salvaged, account) = with_progress(bytes.len() as u64, |progress| {
         salvage_file(path, &bytes, &output, progress)
     })?;

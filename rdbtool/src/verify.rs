@@ -1,41 +1,49 @@
 //! `rdbtool verify`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use holdfast_durable::snapshot::{Summary, verify_rdb_with_progress};
-use holdfast_format::rdb::{self, Cause, Kind};
+use holdfast_durable::snapshot::Summary;
+use holdfast_format::rdb::Kind;
+use holdfast_toolkit::dump::Dump;
 use holdfast_toolkit::serde_json::Map;
 use holdfast_toolkit::{
-    Failure, Report, Verdict, counted, json, safe_path, safe_text, threads, with_progress,
+    Failure, Filter, Report, Task, Verdict, counted, help_with, json, safe_path,
 };
 
-use crate::input::{self, starts_like_a_log};
+use crate::census::Census;
 
-pub fn run(path: &Path) -> Result<Report, Failure> {
-    let bytes = input::open(path)?;
-    let outcome = with_progress(bytes.len() as u64, |progress| {
-        verify_rdb_with_progress(&bytes, threads(), progress)
-    });
-    match outcome {
-        Ok(summary) if starts_like_a_log(&bytes[summary.length..]) => Err(input::hybrid(path)),
-        Ok(summary) => Ok(sound(path, &summary, bytes.len() - summary.length)),
-        Err(error) => match error.cause {
-            Cause::UnsupportedVersion(_) => Err(Failure::about(path, error.cause)),
-            _ => Ok(damaged(path, &error)),
-        },
-    }
+/// Check the checksum, the structure of every value, and that no key repeats
+///
+/// The whole file is always checked. Filters add a count of the keys that pass them.
+#[derive(clap::Args)]
+#[command(after_help = help_with(&[
+    "rdbtool verify dump.rdb",
+    "rdbtool verify --json backup.rdb.lz4 | jq .keys",
+    "zcat dump.rdb.gz | rdbtool verify -",
+]))]
+pub struct Verify {
+    /// An RDB file
+    file: PathBuf,
+    #[command(flatten)]
+    filter: Filter,
 }
 
-fn damaged(path: &Path, error: &rdb::Error) -> Report {
-    Report {
-        verdict: Verdict::Damaged,
-        lines: vec![format!("{}: damaged {error}", safe_path(path))],
-        json: json!({
-            "file": safe_path(path),
-            "offset": error.offset,
-            "key": error.key.as_deref().map(safe_text),
-            "cause": error.cause.to_string(),
-        }),
+impl Task for Verify {
+    fn run(&self, _: bool) -> Result<Report, Failure> {
+        let dump = Dump::open(&self.file)?;
+        let summary = Summary {
+            compressed: dump.lz4_bytes.is_some(),
+            ..dump.verify()?
+        };
+        let mut report = sound(&self.file, &summary, dump.trailing_bytes(summary.length));
+        if !self.filter.is_empty() {
+            let keys = Census::of(&dump.select(&self.filter)?)?.0.total().keys;
+            report
+                .lines
+                .push(format!("  keys that pass the filters: {keys}"));
+            report.json["selected_keys"] = keys.into();
+        }
+        Ok(report)
     }
 }
 

@@ -3,21 +3,15 @@
 use std::ops::Range;
 use std::path::Path;
 
-use holdfast_durable::offline::{Account, Loss, OutputError};
+use holdfast_durable::offline::{Account, Loss};
 use serde_json::{Value, json};
 
-use crate::{Failure, Report, counted, safe_path, safe_text, time_text};
+use crate::{Report, counted, safe_path, safe_text, time_text};
 
 /// The text shows this many losses, and as many doubts. The JSON has them all.
 const SHOWN_ENTRIES: usize = 20;
 const SHOWN_KEYS: usize = 8;
 const SHOWN_KEY_BYTES: usize = 80;
-
-impl From<OutputError> for Failure {
-    fn from(error: OutputError) -> Self {
-        Self(error.to_string())
-    }
-}
 
 pub fn add_account(report: &mut Report, account: &Account) {
     let Account { losses, doubts } = account;

@@ -1,19 +1,28 @@
-//! What `rdbtool` and `aoftool` share: exit codes, reports, progress and safe text.
+//! What `rdbtool` and `aoftool` share: inputs and outputs, filters, reports, progress and safe text.
 
 mod account;
+mod destination;
+pub mod dump;
+mod expiry;
+mod failure;
+mod filter;
+mod input;
 mod progress;
 mod report;
 mod text;
+mod time;
 
 pub use account::add_account;
+pub use destination::{Content, Destination};
+pub use expiry::{ExpiryChange, ExpiryEdit};
+pub use failure::Failure;
+pub use filter::{Filter, Selection};
+pub use input::{is_pipe_name, read_input};
 pub use progress::{following, with_progress};
-pub use report::{Failure, OutputOptions, Report, Verdict};
+pub use report::{OutputOptions, Report, Task, Verdict, help_with};
 pub use serde_json::{self, json};
-pub use text::{counted, safe_path, safe_text, shell_word, time_text};
-
-/// The paragraph of `--help` that explains the exit status.
-pub const EXIT_STATUS_HELP: &str =
-    "Exit status: 0 sound, or an output was written; 1 damaged; 2 could not run.";
+pub use text::{counted, safe_path, safe_text, shell_word, size_text};
+pub use time::{now_ms, parse_time, time_text};
 
 /// How many threads a tool should use.
 pub fn threads() -> usize {

@@ -1,13 +1,11 @@
 //! How a tool ends: what it prints, and its exit status.
 
-use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use crate::safe_path;
+use crate::Failure;
 
 /// Also what `clap` exits with on a bad command line.
 const COULD_NOT_RUN: u8 = 2;
@@ -20,6 +18,10 @@ pub enum Verdict {
     Damaged,
     /// The input was damaged, and a sound output has been written.
     Repaired,
+    /// An output has been written or sent, whole.
+    Done,
+    Equal,
+    Different,
 }
 
 impl Verdict {
@@ -29,11 +31,14 @@ impl Verdict {
             Self::Torn => "torn",
             Self::Damaged => "damaged",
             Self::Repaired => "repaired",
+            Self::Done => "done",
+            Self::Equal => "equal",
+            Self::Different => "different",
         }
     }
 
     fn exit_code(self) -> ExitCode {
-        ExitCode::from(u8::from(self == Self::Damaged))
+        ExitCode::from(u8::from(matches!(self, Self::Damaged | Self::Different)))
     }
 }
 
@@ -46,55 +51,83 @@ pub struct Report {
     pub json: Value,
 }
 
-/// Why a tool could reach no verdict.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Failure(pub String);
-
-impl Failure {
-    pub fn about(path: &Path, cause: impl Display) -> Self {
-        Self(format!("{}: {cause}", safe_path(path)))
+impl Report {
+    /// For a command whose output has said everything.
+    pub fn silent(verdict: Verdict) -> Self {
+        Self {
+            verdict,
+            lines: Vec::new(),
+            json: Value::Null,
+        }
     }
+
+    fn text(mut self, as_json: bool) -> Option<String> {
+        if self.lines.is_empty() {
+            return None;
+        }
+        self.json["status"] = self.verdict.name().into();
+        Some(match as_json {
+            true => self.json.to_string(),
+            false => self.lines.join("\n"),
+        })
+    }
+}
+
+/// One command of a tool, with its arguments.
+pub trait Task {
+    /// `as_json` is for what the command prints itself. The report comes in both forms.
+    fn run(&self, as_json: bool) -> Result<Report, Failure>;
+
+    /// Whether it writes data to standard output, so that its report goes to standard error.
+    fn takes_stdout(&self) -> bool {
+        false
+    }
+}
+
+/// The end of a `--help` page.
+pub fn help_with(examples: &[&str]) -> String {
+    format!(
+        "Examples:\n  {}\n\nExit status: 0 sound, or an output was written; 1 damaged; 2 could not run.",
+        examples.join("\n  ")
+    )
 }
 
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct OutputOptions {
-    /// Print the report as one line of JSON
+    /// Print JSON: one line for a report, and a line for each item of a list
     #[arg(long, global = true)]
     pub json: bool,
 }
 
 impl OutputOptions {
-    /// Prints a report on standard output, or a failure on standard error.
-    pub fn finish(self, program: &str, outcome: Result<Report, Failure>) -> ExitCode {
-        let failure = match outcome {
-            Ok(mut report) => {
-                report.json["status"] = report.verdict.name().into();
-                let text = if self.json {
-                    report.json.to_string()
-                } else {
-                    report.lines.join("\n")
-                };
-                match print(&text) {
-                    Ok(()) => return report.verdict.exit_code(),
-                    Err(error) => Failure(format!("cannot write the report: {error}")),
-                }
-            }
-            Err(failure) => failure,
+    /// Runs a task, and prints its report or why it failed.
+    pub fn run(self, program: &str, task: &dyn Task) -> ExitCode {
+        let print = |text: &str| match task.takes_stdout() {
+            true => writeln!(io::stderr(), "{text}"),
+            false => writeln!(io::stdout(), "{text}"),
         };
-        // If these fail too, only the exit status is left to tell.
-        if self.json {
-            let _ = print(&json!({ "status": "error", "error": failure.0 }).to_string());
-        }
-        let _ = writeln!(io::stderr(), "{program}: {failure}");
-        ExitCode::from(COULD_NOT_RUN)
-    }
-}
-
-/// A reader that has closed its pipe has seen all that it wants.
-fn print(text: &str) -> io::Result<()> {
-    match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome,
+        let report = match task.run(self.json) {
+            Ok(report) => Ok(report),
+            Err(Failure::Damaged(report)) => Ok(*report),
+            Err(Failure::ClosedPipe) => return ExitCode::SUCCESS,
+            Err(Failure::CouldNotRun(cause)) => Err(cause),
+        };
+        let printed = report.and_then(|report| {
+            let code = report.verdict.exit_code();
+            match report.text(self.json).map(|text| print(&text)) {
+                Some(Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => {
+                    Err(format!("cannot write the report: {error}"))
+                }
+                _ => Ok(code),
+            }
+        });
+        printed.unwrap_or_else(|cause| {
+            // If these fail too, only the exit status is left to tell.
+            if self.json && !task.takes_stdout() {
+                let _ = print(&json!({ "status": "error", "error": cause }).to_string());
+            }
+            let _ = writeln!(io::stderr(), "{program}: {cause}");
+            ExitCode::from(COULD_NOT_RUN)
+        })
     }
 }

@@ -38,10 +38,9 @@ pub fn shell_word(path: impl AsRef<Path>) -> String {
     }
 }
 
-/// Unix milliseconds in RFC 3339, or as they are if no calendar reaches that far.
-pub fn time_text(unix_ms: i64) -> String {
-    jiff::Timestamp::from_millisecond(unix_ms)
-        .map_or_else(|_| unix_ms.to_string(), |time| format!("{time:.3}"))
+/// "512 B", "1.5 MiB".
+pub fn size_text(bytes: u64) -> String {
+    bytesize::ByteSize(bytes).display().iec().to_string()
 }
 
 /// "1 key", "2 keys".

@@ -1,5 +1,6 @@
 //! `rdbtool`, run as users run it.
 
+mod inspect;
 mod salvage;
 mod verify;
 
@@ -30,4 +31,12 @@ fn run(command: &mut Command) -> (i32, String, String) {
 
 fn sound_file() -> Vec<u8> {
     std::fs::read(Path::new(FIXTURES).join("redis72-core.rdb")).unwrap()
+}
+
+/// Standard output as JSON Lines, from a command that must succeed.
+fn json_lines(command: &mut Command) -> Vec<Value> {
+    let (status, out, error) = run(command);
+    assert_eq!(status, 0, "{out}{error}");
+    let parse = |line| serde_json::from_str(line).unwrap();
+    out.lines().map(parse).collect()
 }

@@ -27,24 +27,26 @@ pub struct Output {
 }
 
 impl Output {
-    /// Makes sure that an output at `path` would not replace `input`.
+    /// Makes sure that an output at `path` would replace none of `inputs`.
     pub fn new(
         disk: Arc<dyn Disk>,
         path: &Path,
-        input: &Path,
+        inputs: &[impl AsRef<Path>],
         force: bool,
     ) -> Result<Self, OutputError> {
         let given = Folder::new(disk.clone(), path);
         let existing = given.resolve()?;
-        // A lost manifest has no place of its own, but its folder does. A pipe has neither.
-        let input = Folder::new(disk, input);
-        let input = [input.clone(), input.parent()]
-            .into_iter()
-            .find_map(|place| place.resolve().ok().flatten());
-        if let (Some(output), Some(input)) = (&existing, input)
-            && input.path().starts_with(output.path())
-        {
-            return Err(OutputError::IsInput(path.to_owned()));
+        for input in inputs {
+            // A lost manifest has no place of its own, but its folder does. A pipe has neither.
+            let input = Folder::new(disk.clone(), input.as_ref());
+            let input = [input.clone(), input.parent()]
+                .into_iter()
+                .find_map(|place| place.resolve().ok().flatten());
+            if let (Some(output), Some(input)) = (&existing, input)
+                && input.path().starts_with(output.path())
+            {
+                return Err(OutputError::IsInput(path.to_owned()));
+            }
         }
         let place = existing.unwrap_or(given);
         let name = place.path().file_name().and_then(|name| name.to_str());
@@ -62,7 +64,7 @@ impl Output {
     }
 
     /// Whether there is something to replace, which needs `force`. An empty folder is nothing.
-    fn replaces(&self) -> Result<bool, OutputError> {
+    pub fn replaces(&self) -> Result<bool, OutputError> {
         let is_empty_folder = self
             .parent
             .join(&self.name)
@@ -74,23 +76,29 @@ impl Output {
         }
     }
 
-    pub(super) fn write_file<T>(
+    pub fn write_file<T, E: From<OutputError>>(
         &self,
-        fill: impl FnOnce(&OpenFile) -> Result<T, DiskError>,
-    ) -> Result<T, OutputError> {
+        fill: impl FnOnce(&OpenFile) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let (_lock, draft) = self.begin_file()?;
+        let publish = || {
+            draft.sync()?;
+            self.replaces()?;
+            self.publish()
+        };
+        (fill(&draft))
+            .and_then(|outcome| Ok(publish().map(|()| outcome)?))
+            .inspect_err(|_| self.parent.discard(&self.draft))
+    }
+
+    /// The lock that a server with this dump would hold, and the draft.
+    fn begin_file(&self) -> Result<(impl Sized, OpenFile), OutputError> {
         self.replaces()?;
-        let _lock = self
+        let lock = self
             .parent
             .lock(&self.name)?
             .ok_or_else(|| OutputError::InUse(self.path()))?;
-        let draft = self.parent.create(&self.draft)?;
-        let publish = || {
-            let outcome = fill(&draft)?;
-            draft.sync()?;
-            self.replaces()?;
-            self.publish().map(|()| outcome)
-        };
-        publish().inspect_err(|_| self.parent.discard(&self.draft))
+        Ok((lock, self.parent.create(&self.draft)?))
     }
 
     /// Fails now if [`Self::write_folder`] is sure to. `claims` are what a server there would lock.

@@ -7,6 +7,8 @@ use lz4_flex::frame::{BlockSize, FrameDecoder, FrameEncoder, FrameInfo};
 
 const MAGIC: [u8; 4] = 0x184D_2204_u32.to_le_bytes();
 
+pub const OVERFULL: Cause = Cause::Invalid("LZ4 frame: it holds more than the RDB");
+
 pub fn is_frame(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC)
 }
@@ -42,6 +44,8 @@ pub struct Frames<'a> {
     decoder: FrameDecoder<&'a [u8]>,
     input_length: usize,
     pub plain: Vec<u8>,
+    /// How many bytes came before `plain`.
+    passed: usize,
 }
 
 impl<'a> Frames<'a> {
@@ -50,7 +54,14 @@ impl<'a> Frames<'a> {
             decoder: FrameDecoder::new(bytes),
             input_length: bytes.len(),
             plain: Vec::new(),
+            passed: 0,
         }
+    }
+
+    /// Empties `plain`, for a caller that has put it elsewhere.
+    pub fn pass_on(&mut self) {
+        self.passed += self.plain.len();
+        self.plain.clear();
     }
 
     /// How much of the input has been used.
@@ -62,12 +73,13 @@ impl<'a> Frames<'a> {
     pub fn unpack_more(&mut self) -> Result<bool, Error> {
         let target = self.plain.len() + self.plain.len() / 4;
         while self.plain.len() <= target {
+            let offset = self.passed + self.plain.len();
             let block = self
                 .decoder
                 .fill_buf()
                 .map_err(|error| match error.kind() {
-                    io::ErrorKind::UnexpectedEof => Error::at(self.plain.len(), Cause::Truncated),
-                    _ => Error::at(self.plain.len(), Cause::Invalid("LZ4 frame")),
+                    io::ErrorKind::UnexpectedEof => Error::at(offset, Cause::Truncated),
+                    _ => Error::at(offset, Cause::Invalid("LZ4 frame")),
                 })?;
             let length = block.len();
             self.plain.extend_from_slice(block);

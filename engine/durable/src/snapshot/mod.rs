@@ -2,8 +2,8 @@
 
 mod commands;
 mod load;
-pub(crate) mod lz4;
-mod scan;
+pub mod lz4;
+pub mod scan;
 #[cfg(test)]
 mod tests;
 mod verify;

@@ -13,6 +13,8 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::thread;
+use std::time::Duration;
 
 use holdfast_format::rdb::{
     self, Cause, ChunkMark, Decoder, Directive, Error, KeyRecord, Record, RunningChecksum, Version,
@@ -22,6 +24,7 @@ use super::{AuxField, UNPOISONED, aux_field, lz4, on_threads};
 
 /// Small enough that a skimmed span is still in the cache when it is decoded.
 const SKIMMED_SPAN_BYTES: usize = 256 << 10;
+const BACKLOG_POLL: Duration = Duration::from_micros(200);
 
 /// The part of a scan that runs in parallel. It may be shown records that are later dropped.
 pub trait Decode: Sync {
@@ -29,6 +32,9 @@ pub trait Decode: Sync {
     type Scratch: Default;
     type Batch: Default + Send;
     type Cause: From<Cause> + Send;
+
+    /// How many batches may wait for a slow commit, or for a slow span before them.
+    const MOST_WAITING: usize = usize::MAX;
 
     fn key(
         &self,
@@ -140,10 +146,7 @@ impl<'a> Source<'a> {
             return Err(first_damaged_chunk(bytes).unwrap_or(whole).widen());
         }
         if self.is_compressed() && position.offset() < bytes.len() {
-            return Err(Error::at(
-                position.offset(),
-                Cause::Invalid("LZ4 frame: it holds more than the RDB"),
-            ));
+            return Err(Error::at(position.offset(), lz4::OVERFULL));
         }
         Ok(Scanned {
             version: position.version(),
@@ -269,7 +272,15 @@ fn decode_in_order<'a, D: Decode>(
     };
     on_threads(threads, || {
         let mut scratch = D::Scratch::default();
-        let take = || planner.lock().expect(UNPOISONED).take();
+        let take = || {
+            while waiting.lock().expect(UNPOISONED).len() > D::MOST_WAITING
+                && !stopped.load(Relaxed)
+            {
+                thread::sleep(BACKLOG_POLL);
+                commit_what_is_ready();
+            }
+            planner.lock().expect(UNPOISONED).take()
+        };
         while !stopped.load(Relaxed)
             && let Some((number, start, end)) = take()
         {

@@ -15,6 +15,7 @@ mod legacy;
 pub mod module;
 mod reader;
 pub mod resync;
+mod size;
 pub mod stream;
 #[cfg(test)]
 mod tests;

@@ -260,16 +260,7 @@ fn read_listpack<'a: 'b, 'b>(
 /// Gives what follows a value.
 fn skip(encoding: Encoding, mut reader: Reader<'_>) -> Result<Reader<'_>, Cause> {
     match encoding {
-        Encoding::String
-        | Encoding::HashZipmap
-        | Encoding::ListZiplist
-        | Encoding::SetIntset
-        | Encoding::SortedSetZiplist
-        | Encoding::HashZiplist
-        | Encoding::HashListpack
-        | Encoding::SortedSetListpack
-        | Encoding::SetListpack
-        | Encoding::ExpiringListpackPreview => reader.string().map(drop),
+        _ if encoding.is_one_blob() => reader.string().map(drop),
         Encoding::ExpiringListpack => reader.i64().and_then(|_| reader.string()).map(drop),
         Encoding::ListZiplists => (0..reader.length()?).try_for_each(|_| reader.string().map(drop)),
         Encoding::ListNodes => (0..reader.length()?)
@@ -283,7 +274,7 @@ fn skip(encoding: Encoding, mut reader: Reader<'_>) -> Result<Reader<'_>, Cause>
 }
 
 /// What a row holds besides its first string.
-enum Rest<'a> {
+pub(super) enum Rest<'a> {
     Nothing,
     Score(f64),
     Value(RawString<'a>, Option<i64>),
@@ -291,7 +282,7 @@ enum Rest<'a> {
 
 /// Reads the encodings that are a count and that many rows.
 #[inline]
-fn read_rows<'a, E: From<Cause>>(
+pub(super) fn read_rows<'a, E: From<Cause>>(
     encoding: Encoding,
     reader: &mut Reader<'a>,
     mut visit: impl FnMut(RawString<'a>, Rest<'a>) -> Result<(), E>,

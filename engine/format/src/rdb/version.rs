@@ -218,6 +218,24 @@ encodings! {
 }
 
 impl Encoding {
+    /// Whether the value is one string, and nothing else.
+    #[inline]
+    pub fn is_one_blob(self) -> bool {
+        matches!(
+            self,
+            Self::String
+                | Self::HashZipmap
+                | Self::ListZiplist
+                | Self::SetIntset
+                | Self::SortedSetZiplist
+                | Self::HashZiplist
+                | Self::HashListpack
+                | Self::SortedSetListpack
+                | Self::SetListpack
+                | Self::ExpiringListpackPreview
+        )
+    }
+
     /// Whether this is a hash whose fields may expire.
     #[inline]
     pub fn has_field_expiry(self) -> bool {

@@ -45,7 +45,7 @@ pub fn salvage_file(
             &mut account,
             progress,
         )
-        .map_err(|error| draft.error("write", error))
+        .map_err(|error| OutputError::from(draft.error("write", error)))
     })?;
     Ok((salvaged, account))
 }
