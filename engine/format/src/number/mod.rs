@@ -7,7 +7,7 @@ mod parse_float;
 
 pub use float_text::{FloatText, exact_integer};
 pub use long_double::LongDouble;
-pub use parse_float::{parse_f64, parse_f64_lenient};
+pub use parse_float::{is_plain_decimal, parse_f64, parse_f64_lenient};
 
 /// Reads the canonical decimal form only: no `+`, spaces, leading zeros or `-0`.
 ///

@@ -31,6 +31,19 @@ pub fn parse_f64_lenient(text: &[u8]) -> Option<f64> {
     nearest_f64(&text[start..])
 }
 
+/// Whether a number that `parse_f64` accepts is spelled so that every stock server reads it alike:
+/// digits and a point, after a minus sign if it is below zero.
+///
+/// Their parsers differ beyond that. Valkey refuses hexadecimal, and Redis may keep the sign of -0.
+#[inline]
+pub fn is_plain_decimal(text: &[u8]) -> bool {
+    let is_unsigned = |text: &[u8]| text.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.'));
+    match text {
+        [b'-', magnitude @ ..] => is_unsigned(magnitude) && has_nonzero_digit(magnitude),
+        _ => is_unsigned(text),
+    }
+}
+
 fn nearest_f64(text: &[u8]) -> Option<f64> {
     let text = str::from_utf8(text).ok()?;
     match text.parse::<f64>() {
@@ -103,6 +116,16 @@ mod tests {
         for text in "1 | |.|1e|0x|0x.|0xp1|0x1p|0xg|--1|nan|-NaN|infinit|1_0|(1".split('|') {
             assert_eq!(parse_f64(text.as_bytes()), None, "{text:?}");
             assert_eq!(parse_f64_lenient(text.as_bytes()), None, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn only_digits_a_point_and_a_needed_sign_are_plain() {
+        for text in ["0", "17", "-3", "0.25", "-0.001"] {
+            assert!(is_plain_decimal(text.as_bytes()), "{text}");
+        }
+        for text in ["+1", "1e3", "0x10", "-0X1", "inf", "-0", "-0.0"] {
+            assert!(!is_plain_decimal(text.as_bytes()), "{text}");
         }
     }
 

@@ -132,6 +132,7 @@ impl Rule {
                 _ if at == command.len() => command.push(junk),
                 0 => command.insert(at, junk),
                 1 => drop(command.remove(at)),
+                2 if rng.bool() => command.extend_from_within(at..),
                 _ => command[at] = junk,
             }
         }

@@ -5,6 +5,8 @@ use holdfast_testkit::{Folder, Product, Reply, ReplyExt, Server, State};
 use super::compare::Verdict;
 use crate::STOCK_SERVERS;
 
+const SKIPPED: &str = "sending an error to its AOF-loading-client";
+
 /// Checks that `expected`, which `server` holds, comes back from each path, on stock servers too.
 pub fn check_every_path(server: &mut Server, expected: &State) -> Verdict {
     server.kill();
@@ -53,6 +55,10 @@ fn check_copies(folder: &Folder, name: &str, expected: &State, path: &str) -> Ve
         let launch = product.launch().in_folder(&folder.copy_of(name));
         let started = launch.set("appendonly", appendonly).try_start();
         let server = started.map_err(|exit| format!("{product} refused {path}: {exit}"))?;
+        // A stock server skips a logged command that fails, which later ones may well hide.
+        if let Some(complaint) = server.log().lines().find(|line| line.contains(SKIPPED)) {
+            return Err(format!("{product} skipped part of {path}: {complaint}"));
+        }
         check(&server, expected, &format!("{product} loaded {path}"))?;
     }
     Ok(())

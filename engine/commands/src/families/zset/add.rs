@@ -1,12 +1,11 @@
 //! `ZADD` and `ZINCRBY`.
 
 use bitflags::bitflags;
-use holdfast_format::number::FloatText;
+use holdfast_format::number::is_plain_decimal;
 use holdfast_store::zset::{Change, SortedSet};
 use smallvec::SmallVec;
 
-use super::is_hexadecimal;
-use super::output::{BATCH, reply_score};
+use super::output::{BATCH, logged_number, reply_score};
 use crate::args::{Args, FromArg};
 use crate::call::Call;
 use crate::error::{CommandError, CommandResult};
@@ -123,13 +122,8 @@ fn add(call: &mut Call<'_>, mut args: Args<'_>, implied: Options) -> CommandResu
     if added + rescored > 0 {
         let name = if increments { "zincr" } else { "zadd" };
         call.changed(key, EventClass::SortedSet.event(name));
-        if args
-            .rest()
-            .iter()
-            .step_by(2)
-            .any(|score| is_hexadecimal(score))
-        {
-            record_in_decimal(call, key, options, &pairs);
+        if !(args.rest().iter().step_by(2)).all(|score| is_plain_decimal(score)) {
+            record_respelled(call, key, options, &pairs);
         }
     }
     if !increments {
@@ -149,10 +143,10 @@ fn add(call: &mut Call<'_>, mut args: Args<'_>, implied: Options) -> CommandResu
 }
 
 #[cold]
-fn record_in_decimal(call: &mut Call<'_>, key: &[u8], options: Options, pairs: &[(f64, &[u8])]) {
+fn record_respelled(call: &mut Call<'_>, key: &[u8], options: Options, pairs: &[(f64, &[u8])]) {
     let spelled: Vec<_> = pairs
         .iter()
-        .map(|&(score, member)| (FloatText::new(score), member))
+        .map(|&(score, member)| (logged_number(score), member))
         .collect();
     let mut argv = vec![b"ZADD", key];
     argv.extend(options.iter_names().map(|(name, _)| name.as_bytes()));

@@ -27,13 +27,6 @@ const COMBINES: &[KeySpec] = &[KeySpec::counted(1, Access::READ)];
 const DESTINATION: KeySpec = KeySpec::at(1, Access::REPLACE);
 const STORES: &[KeySpec] = &[DESTINATION, KeySpec::counted(2, Access::READ)];
 
-/// Whether `word` may be a number in hexadecimal. Valkey would skip a logged command that has one.
-#[inline]
-fn is_hexadecimal(word: &[u8]) -> bool {
-    word.windows(2)
-        .any(|pair| matches!(pair, [b'0', b'x' | b'X']))
-}
-
 const SORTEDSET: Categories = Categories::SORTEDSET;
 
 const fn reader(name: &'static str, arity: i32, run: DataHandler) -> Spec {

@@ -73,6 +73,12 @@ pub fn reply_score(reply: &mut ReplyBuffer, score: Option<f64>) {
     }
 }
 
+/// How a score or a weight goes into the log, unless it came as `is_plain_decimal`.
+pub fn logged_number(value: f64) -> FloatText {
+    // Adding zero turns -0 into 0.
+    FloatText::new(value + 0.0)
+}
+
 /// A set of about `len` pairs, which come out of one other set.
 pub fn collect<'a>(
     len: usize,

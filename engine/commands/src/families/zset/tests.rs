@@ -218,7 +218,7 @@ fn name_ranges_over_mixed_scores_replay_in_the_other_encoding() {
 }
 
 #[test]
-fn hexadecimal_numbers_stay_out_of_the_log() {
+fn only_spellings_that_every_server_takes_reach_the_log() {
     let mut harness = Harness::new();
     harness.check(
         "
@@ -227,11 +227,20 @@ fn hexadecimal_numbers_stay_out_of_the_log() {
         ZRANGESTORE r z (0x1 inf BYSCORE
         ZUNIONSTORE u 1 r WEIGHTS 0x2
         ZREMRANGEBYSCORE z 0 0x1
+        ZADD y -0 a +1E2 b -Infinity c
+        zadd y -1.50 d
+        ZINTERSTORE u 2 y z WEIGHTS 1 2 AGGREGATE COUNT AGGREGATE max
+        ZUNIONSTORE u 2 y z WEIGHTS -1 0.5
+        ZUNIONSTORE u 1 absent WEIGHTS 0x2
+        ZUNIONSTORE u 1 absent WEIGHTS 0x2
         ",
     );
     assert_eq!(
         harness.logged().join("; "),
         "ZADD z GT 16 a 1 0xb; ZADD z INCR -1 a; ZRANGESTORE r z 1 1; \
-         MULTI; DEL u; ZADD u 30 a; EXEC; ZREMRANGEBYRANK z 0 0"
+         zunionstore u 1 r WEIGHTS 2 AGGREGATE SUM; ZREMRANGEBYRANK z 0 0; \
+         ZADD y 0 a 100 b -inf c; zadd y -1.50 d; \
+         zinterstore u 2 y z WEIGHTS 1 2 AGGREGATE MAX; ZUNIONSTORE u 2 y z WEIGHTS -1 0.5; \
+         zunionstore u 1 absent WEIGHTS 2 AGGREGATE SUM"
     );
 }

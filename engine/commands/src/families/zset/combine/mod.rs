@@ -4,14 +4,13 @@ mod algebra;
 
 use std::ops::ControlFlow;
 
-use holdfast_format::number::{parse_f64, parse_i64};
+use holdfast_format::number::{is_plain_decimal, parse_f64, parse_i64};
 use holdfast_format::resp::ReplyBuffer;
 use holdfast_store::Db;
 use holdfast_store::zset::Pair;
 
 use self::algebra::{Aggregate, Input};
-use super::is_hexadecimal;
-use super::output::{Layout, collect, store_spelled_out};
+use super::output::{Layout, collect, logged_number, store_spelled_out};
 use crate::args::{Args, Keyword};
 use crate::call::Call;
 use crate::error::{CommandError, CommandResult};
@@ -41,6 +40,8 @@ struct Request<'db> {
     aggregate: Aggregate,
     with_scores: bool,
     limit: usize,
+    /// Whether every stock server would take the options as they were sent.
+    is_plain: bool,
 }
 
 impl<'db> Request<'db> {
@@ -64,18 +65,22 @@ impl<'db> Request<'db> {
             aggregate: Aggregate::Sum,
             with_scores: false,
             limit: usize::MAX,
+            is_plain: true,
         };
         let combines_scores = operation != Operation::Difference && purpose != Purpose::Count;
         while let Some(keyword) = args.keyword() {
             match keyword.name() {
                 b"weights" if combines_scores && args.len() >= count => {
                     for input in &mut request.inputs {
-                        input.weight = parse_f64(args.bytes()?).ok_or(BAD_WEIGHT)?;
+                        let weight = args.bytes()?;
+                        input.weight = parse_f64(weight).ok_or(BAD_WEIGHT)?;
+                        request.is_plain &= is_plain_decimal(weight);
                     }
                 }
                 b"aggregate" if combines_scores => {
                     let chosen: Keyword<'_> = args.take()?;
                     let counted = chosen.name() == b"count";
+                    request.is_plain &= !counted;
                     request
                         .inputs
                         .iter_mut()
@@ -140,20 +145,48 @@ pub fn store(call: &mut Call<'_>, mut args: Args<'_>, operation: Operation) -> C
     let mut request = Request::parse(&mut call.db, call.name, args, operation, Purpose::Store)?;
     // Only Redis 8 could replay AGGREGATE COUNT.
     let counted = request.inputs.iter().any(|input| input.counted);
-    let options = &args.rest()[1 + request.inputs.len()..];
-    let is_portable = !counted && !options.iter().any(|word| is_hexadecimal(word));
+    // The weights are noted now, since the operation reorders its inputs.
+    let weights: Option<Vec<_>> =
+        (!request.is_plain).then(|| request.inputs.iter().map(|input| input.weight).collect());
+    let aggregate = request.aggregate;
     let result = if operation == Operation::Union {
         algebra::union(&mut request.inputs, request.aggregate).finish(call.thresholds)
     } else {
         let pairs = request.subset(operation);
         collect(pairs.len(), pairs.into_iter(), call.thresholds)
     };
-    if is_portable {
-        store_result(call, destination, result, EventClass::SortedSet);
-    } else {
+    if counted {
         store_spelled_out(call, destination, result, call.name);
+        return Ok(());
+    }
+    store_result(call, destination, result, EventClass::SortedSet);
+    if let Some(weights) = weights.filter(|_| call.changed) {
+        record_respelled(call, destination, args, &weights, aggregate);
     }
     Ok(())
+}
+
+/// Logs a store with each option once. `args` starts at `numkeys`.
+#[cold]
+fn record_respelled(
+    call: &mut Call<'_>,
+    destination: &[u8],
+    args: Args<'_>,
+    weights: &[f64],
+    aggregate: Aggregate,
+) {
+    let aggregate = match aggregate {
+        Aggregate::Sum => b"SUM",
+        Aggregate::Min => b"MIN",
+        Aggregate::Max => b"MAX",
+    };
+    let weights: Vec<_> = weights.iter().copied().map(logged_number).collect();
+    let mut argv = vec![call.name.as_bytes(), destination];
+    argv.extend(&args.rest()[..=weights.len()]);
+    argv.push(b"WEIGHTS");
+    argv.extend(weights.iter().map(|weight| weight.as_bytes()));
+    argv.extend([&b"AGGREGATE"[..], aggregate]);
+    call.record(&argv);
 }
 
 /// `ZINTERCARD numkeys key [key ...] [LIMIT limit]`
