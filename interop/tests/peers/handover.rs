@@ -194,21 +194,3 @@ fn a_snapshot() {
         }
     }
 }
-
-#[test]
-fn a_stream_that_has_no_portable_rdb_form_still_travels_in_an_aof_base() {
-    let mut server = Product::Holdfast.launch().start();
-    let mut client = server.client();
-    client.run_ok(&format!("XADD s 1 a {}", "x".repeat(16_378)));
-    client.run_ok("XGROUP CREATE s g 0");
-    client.run_ok("XREADGROUP GROUP g ann STREAMS s >");
-    client.rewrite_aof();
-    let expected = server.state();
-    server.kill();
-    for product in [Product::Holdfast].into_iter().chain(STOCK_SERVERS) {
-        let folder = server.folder().copy_of("appendonlydir");
-        let launch = product.launch().in_folder(&folder);
-        let loaded = launch.set("appendonly", "yes").start().state();
-        loaded.assert_same(&expected, &product.to_string());
-    }
-}

@@ -1,6 +1,7 @@
 //! Tests that need real servers, real clients or the shared corpus. See `README.md`.
 
 mod access;
+mod back_lengths;
 mod clients;
 mod corpus;
 mod differential;

@@ -105,9 +105,12 @@ fn write_plain(
 
 fn write_header(encoder: &mut Encoder<Vec<u8>>, store: &Store, options: &SaveOptions) {
     // Tools expect a file to name a Redis release, so it names the oldest that loads it.
-    let (version, release) = match !options.aof_base && store.has_field_expiry() {
-        true => (Version::FIELD_EXPIRY, "7.4.0"),
-        false => (Version::PORTABLE, "7.2.0"),
+    let (version, release) = if !store.streams_are_portable() {
+        (Version::SHORT_BACK_LENGTHS, "8.8.0")
+    } else if !options.aof_base && store.has_field_expiry() {
+        (Version::FIELD_EXPIRY, "7.4.0")
+    } else {
+        (Version::PORTABLE, "7.2.0")
     };
     encoder.header(version);
     for (name, value) in [

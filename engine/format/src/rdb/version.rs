@@ -33,6 +33,13 @@ impl Version {
         number: 12,
     };
 
+    /// The first version whose every reader takes our form of a listpack that is not portable.
+    /// Older servers refuse this version, where they would abort on reading such a listpack.
+    pub const SHORT_BACK_LENGTHS: Self = Self {
+        family: Family::Redis,
+        number: 14,
+    };
+
     /// Reads the start of a file.
     pub fn from_header(bytes: &[u8]) -> Result<Self, Cause> {
         let (family, magic) = [(Family::Redis, "REDIS"), (Family::Valkey, "VALKEY")]

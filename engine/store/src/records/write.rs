@@ -9,7 +9,7 @@ use crate::list::Node;
 use crate::{Collection, ValueRef};
 
 /// Writes the type byte, the key if there is one, and the value. Field expiry needs
-/// `Version::FIELD_EXPIRY`.
+/// `Version::FIELD_EXPIRY`, and a stream that is not portable `Version::SHORT_BACK_LENGTHS`.
 #[inline]
 pub fn write_value<S: Sink>(key: Option<&[u8]>, value: ValueRef<'_>, encoder: &mut Encoder<S>) {
     match expiring(value) {
@@ -45,7 +45,11 @@ pub fn dump_payload(value: ValueRef<'_>) -> Vec<u8> {
 
 /// Like `dump_payload`, but leaves field expiry for `for_each_expiry_command` to give.
 pub fn portable_payload(value: ValueRef<'_>) -> Vec<u8> {
-    payload(Version::PORTABLE, |encoder| {
+    let version = match value {
+        ValueRef::Stream(stream) if !stream.is_portable() => Version::SHORT_BACK_LENGTHS,
+        _ => Version::PORTABLE,
+    };
+    payload(version, |encoder| {
         write_portable_value(None, value, encoder)
     })
 }
