@@ -61,6 +61,15 @@ impl Renames {
         let found = argv.first().and_then(|name| self.lookup(name));
         table::narrow(found.ok_or_else(|| table::unknown_command(argv))?, argv)
     }
+
+    /// The command or subcommand that `argv` names, whatever its arity.
+    pub fn named_by(&self, argv: &[&[u8]]) -> Option<&'static Command> {
+        let command = self.lookup(argv.first()?)?;
+        match argv.get(1) {
+            Some(name) if !command.children.is_empty() => command.subcommand(name),
+            _ => Some(command),
+        }
+    }
 }
 
 /// `argv` with the table's name for `command` in place of the one that was sent.

@@ -1,6 +1,6 @@
 //! CLIENT, COMMAND and INFO.
 
-use holdfast_testkit::ReplyExt;
+use holdfast_testkit::{Client, ReplyExt};
 
 use crate::{expect, expect_closed, holdfast};
 
@@ -112,6 +112,36 @@ fn info_counts_what_happened_until_reset() {
     );
     client.run_ok("CONFIG RESETSTAT");
     assert_eq!(client.info_int("keyspace_misses"), 0);
+}
+
+#[test]
+fn refusals_before_execution_count_as_rejected_calls() {
+    let server = holdfast().start();
+    let (mut client, mut observer) = (server.client(), server.client());
+    let mut assert_rejected = |client: &mut Client, line: &str, name: &str| {
+        assert!(client.run(line).is_error(), "{line}");
+        let stats = observer.info(&format!("cmdstat_{name}"));
+        assert!(
+            stats.starts_with("calls=0,") && stats.ends_with("rejected_calls=1,failed_calls=0"),
+            "{line}: {stats}"
+        );
+    };
+    assert_rejected(&mut client, "GET", "get");
+    assert_rejected(&mut client, "CONFIG GET", "config|get");
+    assert!(client.run("CONFIG NOPE").is_error());
+    assert_rejected(&mut client, "CONFIG", "config");
+    client.run_ok("MULTI");
+    assert_rejected(&mut client, "LLEN a b", "llen");
+    client.run_ok("DISCARD");
+    client.run_ok("CONFIG SET maxmemory 1");
+    assert_rejected(&mut client, "SET a 1", "set");
+    client.run_ok("ACL SETUSER default -strlen");
+    assert_rejected(&mut client, "STRLEN a", "strlen");
+    client.run_ok("SUBSCRIBE news");
+    assert_rejected(&mut client, "TTL a", "ttl");
+    client.run_ok("RESET");
+    client.run_ok("CONFIG SET requirepass secret");
+    assert_rejected(&mut server.client(), "TYPE a", "type");
 }
 
 #[test]
