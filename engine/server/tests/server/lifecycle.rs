@@ -6,6 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 
 use holdfast_testkit::{Client, ReplyExt, Server, Signal, wait_for};
+use nix::sys::stat::Mode;
+use nix::unistd::mkfifo;
 
 use crate::{expect, expect_closed, expect_replies, holdfast};
 
@@ -145,25 +147,40 @@ fn a_file_where_the_socket_should_go_is_left_alone() {
     assert_eq!(fs::read_to_string(path).unwrap(), "mine");
 }
 
-/// How much of the load the client sees depends on the machine, so this checks whatever it sees.
+/// The manifest is a named pipe, so the load cannot end until the test has written it.
 #[test]
 fn while_loading_no_client_sees_part_of_the_data() {
-    const COMMANDS: usize = 300_000;
+    const COMMANDS: usize = 30_000;
+    const MANIFEST: &str = "file appendonly.aof.1.incr.aof seq 1 type i\n";
 
     let launch = holdfast().set("save", "");
+    let folder = launch.folder().join("appendonlydir");
+    fs::create_dir(&folder).unwrap();
     let log = b"*2\r\n$4\r\nINCR\r\n$1\r\nn\r\n".repeat(COMMANDS);
-    fs::write(launch.folder().join("appendonly.aof"), log).unwrap();
+    fs::write(folder.join("appendonly.aof.1.incr.aof"), log).unwrap();
+    let manifest = folder.join("appendonly.aof.manifest");
+    mkfifo(&manifest, Mode::S_IRWXU).unwrap();
+
     let server = launch.spawn();
     let mut client = wait_for("a listener", || Client::connect(server.port()).ok());
+    for line in ["GET n", "SET n 0", "PING"] {
+        let reply = client.run(line);
+        assert_eq!(
+            reply.error(),
+            "LOADING Redis is loading the dataset in memory"
+        );
+    }
+    let info = client.run_ok("INFO persistence");
+    assert!(info.text().contains("loading:1\r\nloading_start_time:"));
+
+    // Opening waits for the loader to do the same. Any later reader then finds a plain file.
+    let mut pipe = fs::File::options().write(true).open(&manifest).unwrap();
+    fs::remove_file(&manifest).unwrap();
+    fs::write(&manifest, MANIFEST).unwrap();
+    pipe.write_all(MANIFEST.as_bytes()).unwrap();
+    drop(pipe);
     let value = wait_for("the load to end", || {
-        let info = client.run_ok("INFO persistence");
-        let reply = client.run("GET n");
-        if !reply.is_error() {
-            return Some(reply);
-        }
-        assert!(reply.error().starts_with("LOADING"));
-        assert!(info.text().contains("loading:1\r\nloading_start_time:"));
-        None
+        Some(client.run("GET n")).filter(|reply| !reply.is_error())
     });
     assert_eq!(value.text(), COMMANDS.to_string());
     assert_eq!(client.info("loading"), "0");
