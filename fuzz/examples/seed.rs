@@ -110,6 +110,17 @@ fn main() -> Outcome {
         let value = words::quote(&defaults.get(known).unwrap_or_default());
         add("config", format!("{name} {value}\n").as_bytes())?;
     }
+    let digest = "9f".repeat(32);
+    for rules in [
+        "default on nopass ~* &* +@all",
+        &format!("ann on >secret #{digest} <secret !{digest} resetpass sanitize-payload"),
+        "bob off %R~in:* %W~out:[a-z]? %RW~both resetchannels &news.* -@all +@read -keys",
+        "eve reset allkeys allchannels +config|get +select|0 (~a* +get) (%R~b +sort) clearselectors",
+        "joe on (&c +publish) ( allcommands -@dangerous resetkeys ~d )",
+    ] {
+        add("config", format!("user {rules}\n").as_bytes())?;
+    }
+    add("config", b"rename-command flushall \"\"\nrename-command get fetch\n")?;
     let zipmap = b"\x02\x01a\x01\x00b\x01c\x02\x01de_\xff";
     add("packed", zipmap)?;
     let resp3 = "%2\r\n+a\r\n~2\r\n,1.5\r\n#t\r\n-b\r\n>4\r\n_\r\n:-1\r\n(9\r\n=5\r\ntxt:a\r\n";

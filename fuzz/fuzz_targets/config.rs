@@ -1,4 +1,4 @@
-//! A config file is refused or accepted, and each accepted value reads back as it is shown.
+//! A config file is refused or accepted, and each accepted value and user reads back as it is shown.
 
 #![no_main]
 
@@ -7,7 +7,7 @@ extern crate holdfast_fuzz; // For its allocator.
 use std::os::unix::fs::FileExt;
 use std::sync::LazyLock;
 
-use holdfast::{Known, Loaded, SETTINGS};
+use holdfast::{Config, Known, Loaded, SETTINGS, Users};
 use holdfast_format::words;
 use libfuzzer_sys::Corpus;
 use tempfile::NamedTempFile;
@@ -23,14 +23,37 @@ fn includes(line: &[u8]) -> bool {
         .any(|word| word.eq_ignore_ascii_case(b"include"))
 }
 
+fn fill_file(bytes: &[u8]) {
+    FILE.as_file().write_all_at(bytes, 0).unwrap();
+    FILE.as_file().set_len(bytes.len() as u64).unwrap();
+}
+
+/// Takes `FILE` as the `aclfile`. Its users, if it is accepted, must survive `ACL SAVE` and `LOAD`.
+fn check_acl_file() {
+    let mut config = Config::default();
+    config.acl_file = Some(FILE.path().into());
+    match Users::load(&config, Vec::new()) {
+        Ok(users) => assert_users_reload(&users, &config),
+        Err(error) => drop(error.to_string()),
+    }
+}
+
+fn assert_users_reload(users: &Users, config: &Config) {
+    let saved = users.to_file();
+    fill_file(&saved);
+    let again = Users::load(config, Vec::new()).unwrap().to_file();
+    assert_eq!(again.escape_ascii().to_string(), saved.escape_ascii().to_string());
+}
+
 libfuzzer_sys::fuzz_target!(|input: &[u8]| -> Corpus {
     if input.split(|&byte| byte == b'\n').any(includes) {
         return Corpus::Reject;
     }
-    FILE.as_file().write_all_at(input, 0).unwrap();
-    FILE.as_file().set_len(input.len() as u64).unwrap();
+    fill_file(input);
+    check_acl_file();
+    fill_file(input);
     match Loaded::from_arguments(vec![FILE.path().into()]) {
-        Ok(Loaded { mut config, .. }) => {
+        Ok(Loaded { mut config, users, .. }) => {
             let _ = (
                 config.persistence(),
                 config.thresholds(),
@@ -40,6 +63,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| -> Corpus {
                 let shown = config.get(known).unwrap();
                 assert_eq!(config.set(known, &shown), Ok(()), "{}", known.name());
                 assert_eq!(config.get(known), Some(shown), "{}", known.name());
+            }
+            // The input must not choose which file is read.
+            config.acl_file = None;
+            if let Ok(users) = Users::load(&config, users) {
+                config.acl_file = Some(FILE.path().into());
+                assert_users_reload(&users, &config);
             }
         }
         Err(error) => drop(error.to_string()),

@@ -20,6 +20,7 @@ mod storage;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+pub use acl::Users;
 pub use config::{Config, Known, Loaded, SETTINGS};
 
 /// Why the server could not start, or could not go on.
