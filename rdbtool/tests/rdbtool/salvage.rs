@@ -68,6 +68,19 @@ fn what_the_server_cannot_hold_is_named() {
 }
 
 #[test]
+fn every_stream_with_idempotency_records_is_named_and_the_other_is_kept() {
+    let file = fs::read(Path::new(FIXTURES).join("redis86-idempotent.rdb")).unwrap();
+    let folder = folder_with(&file);
+    let (_, found) = report(&folder, "salvage in -o out");
+    let lost = found["lost"].as_array().unwrap().iter();
+    let keys: Vec<_> = lost
+        .flat_map(|loss| loss["keys"].as_array().unwrap())
+        .collect();
+    assert_eq!(keys, ["payments", "orders"]);
+    assert_eq!(report(&folder, "verify out").1["keys"], 1);
+}
+
+#[test]
 fn an_output_replaces_nothing_unasked_and_never_its_input() {
     let folder = folder_with(&sound_file());
     let path = |name| folder.path().join(name);

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use holdfast_testkit::{Launch, ReplyExt};
+use holdfast_testkit::{Launch, ReplyExt, project_root};
 
 use crate::{assert_refused, files_with, get, holdfast, session};
 
@@ -211,4 +211,41 @@ fn only_the_owner_can_read_data_files() {
             & 0o777
     };
     assert_eq!(names.map(mode).collect::<Vec<_>>(), [0o600; 5]);
+}
+
+fn on_fixture(name: &str) -> Launch {
+    let launch = holdfast();
+    let fixture = project_root().join("fixtures").join(name);
+    fs::copy(fixture, launch.folder().join("dump.rdb")).unwrap();
+    launch
+}
+
+#[test]
+fn a_stream_of_redis_8_6_loads_as_that_of_7_2_does() {
+    let file = fs::read(project_root().join("fixtures/redis86-stream.rdb")).unwrap();
+    let type_26 = b"\x1a\x06stream";
+    assert!(file.windows(type_26.len()).any(|bytes| bytes == type_26));
+
+    let [newer, older] = ["redis86-stream.rdb", "redis72-extras.rdb"].map(|name| {
+        let server = on_fixture(name).start();
+        let mut client = server.client();
+        assert_eq!(client.run("XLEN stream").int(), 2);
+        [
+            "XRANGE stream - +",
+            "XINFO STREAM stream",
+            "XINFO GROUPS stream",
+            "XPENDING stream group",
+        ]
+        .map(|line| client.run_ok(line))
+    });
+    assert_eq!(newer, older);
+}
+
+#[test]
+fn a_stream_with_idempotency_records_is_refused_by_key() {
+    let cause = "key \"payments\": stream idempotency records are not supported";
+    assert_refused(
+        &on_fixture("redis86-idempotent.rdb"),
+        &[cause, "rdbtool salvage"],
+    );
 }
