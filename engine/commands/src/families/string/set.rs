@@ -141,9 +141,8 @@ fn set_with(call: &mut Call<'_>, key: &[u8], value: &[u8], options: Options<'_>)
     let overdue = deadline.is_some_and(|deadline| call.db.has_come(deadline));
     let mut spot = call.db.open(key);
     let mut allowed = (options.must_exist).is_none_or(|wanted| wanted == spot.entry().is_some());
-    if let Some((test, given)) = options.test {
-        let held = spot.string()?;
-        allowed = allowed && test.passes(held, given)?;
+    if allowed && let Some((test, given)) = options.test {
+        allowed = test.passes(spot.string()?, given)?;
     }
     match (options.get, allowed) {
         (true, _) => {}

@@ -151,3 +151,14 @@ fn later_servers_commands_are_logged_as_what_any_server_replays() {
          SET c 2; ZADD z 7 m; MULTI; DEL z; ZADD z 5 m; EXEC"
     );
 }
+
+#[test]
+fn nx_fails_before_a_comparison_looks_at_the_type() {
+    Harness::new().check(
+        "
+        HSET h a 1
+        SET h 0 IFNE 2 NX => nil
+        SET h 0 IFNE 2 XX => WRONGTYPE Operation against a key holding the wrong kind of value
+        ",
+    );
+}
