@@ -16,6 +16,7 @@ mod libraries;
 mod number;
 mod run;
 mod sandbox;
+mod sort;
 #[cfg(test)]
 mod tests;
 mod to_reply;

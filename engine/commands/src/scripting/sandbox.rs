@@ -10,7 +10,7 @@ use std::ffi::CString;
 use super::fault::{Fault, LuaResult};
 use super::run::{Job, Run};
 use super::vm::{Handle, Native, Operator, Slot, Stack, Value, Vm};
-use super::{Kind, api, libraries};
+use super::{Kind, api, libraries, sort};
 
 /// The table behind the globals that scripts see.
 pub const GLOBALS: Handle = Handle::fixed(0);
@@ -40,7 +40,7 @@ const GUARDS: &[(&str, &str, Native)] = &[
     ("table", "foreachi", check_walk),
     ("table", "insert", check_insert),
     ("table", "remove", check_remove),
-    ("table", "sort", watch_sort),
+    ("table", "sort", check_sort),
 ];
 
 pub fn build(kind: Kind, memory_limit: usize) -> LuaResult<Vm> {
@@ -251,42 +251,9 @@ fn check_remove(stack: &mut Stack<'_>, run: &mut Run<'_, '_>) -> LuaResult<usize
     }
 }
 
-/// Lua's quicksort is quadratic on some orders, and its own comparisons reach no hook. A sort that
-/// could take long is given a comparison that counts them.
-fn watch_sort(stack: &mut Stack<'_>, run: &mut Run<'_, '_>) -> LuaResult<usize> {
-    const MOST_UNWATCHED_ITEMS: usize = 10_000;
-    const LONGEST_UNWATCHED_TEXT: usize = 1024;
+fn check_sort(stack: &mut Stack<'_>, run: &mut Run<'_, '_>) -> LuaResult<usize> {
     check_walk(stack, run)?;
-    if stack.argument(1) != Value::Table || !stack.argument(2).is_missing() {
-        return Ok(0);
-    }
-    let len = stack.length_of(1);
-    let mut is_long = len > MOST_UNWATCHED_ITEMS;
-    for index in 1..=len {
-        if is_long {
-            break;
-        }
-        let item = stack.push_item(1, index)?;
-        is_long = text_len(stack.get(item)) > LONGEST_UNWATCHED_TEXT;
-        stack.pop(1);
-    }
-    if !is_long {
-        return run.spend(stack, len * len / 64).map(|()| 0);
-    }
-    stack.push_operator(Operator::Less)?;
-    stack.guard(count_comparison).map(|_| 1)
-}
-
-fn count_comparison(stack: &mut Stack<'_>, run: &mut Run<'_, '_>) -> LuaResult<usize> {
-    let steps = 1 + text_len(stack.argument(1)) / 64;
-    run.spend(stack, steps).map(|()| 0)
-}
-
-fn text_len(value: Value<'_>) -> usize {
-    match value {
-        Value::Text(text) => text.len(),
-        _ => 0,
-    }
+    sort::watch(stack, run)
 }
 
 /// Each coroutine counts its instructions afresh, so a tree of short ones would never be stopped.

@@ -117,6 +117,8 @@ fn a_watched_sort_gives_what_any_other_does() {
     Harness::new().check_scripts(
         r#"
         local t = {} for i = 1, 10007 do t[i] = i * 77 % 10007 end table.sort(t, nil) for i = 1, #t do assert(t[i] == i - 1) end return #t => 10007
+        local t = {} for i = 1, 10007 do t[i] = 'a\0' .. i * 77 % 10007 end table.sort(t) for i = 2, #t do assert(t[i - 1] < t[i]) end return #t => 10007
+        local t = {} for i = 1, 10007 do t[i] = i end t[9] = 'a' table.sort(t) => ERR attempt to compare string with number
         table.sort({('a'):rep(2000), 1}) => ERR attempt to compare number with string
         table.sort({'a', 1}) => ERR attempt to compare number with string
         "#,
