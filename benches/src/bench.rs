@@ -74,17 +74,23 @@ impl Bench {
 
     /// A server on its own copy of `files`, which is both on disk and in the page cache.
     pub fn launch_on(&mut self, product: Product, files: Files) -> Launch {
-        if !self.written.contains_key(&files) {
-            let folder = self.write(files);
-            self.written.insert(files, folder);
-        }
+        let written = self.written(files);
         let launch = self.launch(product, files.form);
         let name = files.form.file_name();
         launch
             .folder()
-            .copy_in(&self.written[&files].join(name), name);
+            .copy_in(&written.join(name), name);
         nix::unistd::sync();
         launch
+    }
+
+    /// The folder that holds `files`, which must not be changed.
+    pub fn written(&mut self, files: Files) -> Folder {
+        if !self.written.contains_key(&files) {
+            let folder = self.write(files);
+            self.written.insert(files, folder);
+        }
+        self.written[&files].clone()
     }
 
     fn write(&self, files: Files) -> Folder {

@@ -3,12 +3,18 @@
 mod families;
 mod persistence;
 mod throughput;
+mod tools;
+
+use std::time::Instant;
 
 use holdfast_testkit::Product;
 
 use crate::bench::Bench;
 use crate::data::Shape;
 use crate::report::Figure;
+
+/// The newest release whose files every contender loads.
+const STOCK_WRITER: Product = Product::Redis72;
 
 /// Gives one value for each of the measure's figures.
 type Round = dyn Fn(&mut Bench, Product) -> Vec<f64>;
@@ -37,7 +43,12 @@ impl Measure {
 pub fn all() -> Vec<Measure> {
     let by_shape = Shape::ALL.into_iter().flat_map(persistence::measures);
     by_shape
+        .chain(Shape::ALL.into_iter().flat_map(tools::measures))
         .chain(throughput::measures())
         .chain(families::measures())
         .collect()
+}
+
+fn ms_since(start: Instant) -> f64 {
+    start.elapsed().as_secs_f64() * 1e3
 }

@@ -6,14 +6,11 @@ use std::time::Instant;
 
 use holdfast_testkit::{Product, wait_until};
 
-use super::Measure;
+use super::{Measure, STOCK_WRITER, ms_since};
 use crate::bench::{Bench, Files, Form};
 use crate::data::Shape;
 use crate::process::resident_mb;
 use crate::report::Figure;
-
-/// The newest release whose files every contender loads.
-const STOCK_WRITER: Product = Product::Redis72;
 
 pub fn measures(shape: Shape) -> Vec<Measure> {
     let name = |what: &str| format!("{}/{what}", shape.name());
@@ -61,10 +58,6 @@ pub fn measures(shape: Shape) -> Vec<Measure> {
         move |bench, product| memory(bench, product, shape),
     ));
     measures
-}
-
-fn ms_since(start: Instant) -> f64 {
-    start.elapsed().as_secs_f64() * 1e3
 }
 
 fn load(bench: &mut Bench, product: Product, files: Files) -> [f64; 1] {
