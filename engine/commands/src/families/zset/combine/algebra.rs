@@ -82,6 +82,14 @@ impl<'a> Input<'a> {
         }
     }
 
+    fn is_same_set(&self, other: &Self) -> bool {
+        match (self.members, other.members) {
+            (Members::Plain(one), Members::Plain(other)) => std::ptr::eq(one, other),
+            (Members::Sorted(one), Members::Sorted(other)) => std::ptr::eq(one, other),
+            _ => false,
+        }
+    }
+
     #[inline]
     fn weighted(&self, score: impl FnOnce() -> f64) -> f64 {
         if self.counted {
@@ -169,6 +177,26 @@ pub fn intersection<'a>(
         });
         visit(batch)
     });
+}
+
+/// How many members the inputs share, up to `limit`.
+pub fn intersection_size(inputs: &mut [Input<'_>], limit: usize) -> usize {
+    if let [first, others @ ..] = inputs
+        && others.iter().all(|other| other.is_same_set(first))
+    {
+        return first.len().min(limit);
+    }
+    // Scores do not matter here, and reading them is most of the work on a small set.
+    inputs.iter_mut().for_each(|input| input.counted = true);
+    let mut count = 0;
+    intersection(inputs, Aggregate::Max, |found| {
+        count += found.len();
+        match count < limit {
+            true => ControlFlow::Continue(()),
+            false => ControlFlow::Break(()),
+        }
+    });
+    count.min(limit)
 }
 
 /// The pairs of the first input whose members are in no other.

@@ -193,16 +193,7 @@ fn record_respelled(
 pub fn zintercard(call: &mut Call<'_>, args: Args<'_>) -> CommandResult {
     let operation = Operation::Intersection;
     let mut request = Request::parse(&mut call.db, call.name, args, operation, Purpose::Count)?;
-    // Scores do not matter here, and reading them is most of the work on a small set.
-    (request.inputs.iter_mut()).for_each(|input| input.counted = true);
-    let mut count = 0;
-    algebra::intersection(&mut request.inputs, request.aggregate, |found| {
-        count += found.len();
-        match count < request.limit {
-            true => ControlFlow::Continue(()),
-            false => ControlFlow::Break(()),
-        }
-    });
-    call.reply.count(count.min(request.limit));
+    let count = algebra::intersection_size(&mut request.inputs, request.limit);
+    call.reply.count(count);
     Ok(())
 }
