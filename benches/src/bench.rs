@@ -77,9 +77,7 @@ impl Bench {
         let written = self.written(files);
         let launch = self.launch(product, files.form);
         let name = files.form.file_name();
-        launch
-            .folder()
-            .copy_in(&written.join(name), name);
+        launch.folder().copy_in(&written.join(name), name);
         nix::unistd::sync();
         launch
     }

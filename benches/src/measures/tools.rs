@@ -45,7 +45,11 @@ pub fn measures(shape: Shape) -> impl Iterator<Item = Measure> {
 
 fn time(bench: &mut Bench, product: Product, shape: Shape, job: &Job) -> f64 {
     let (form, writer) = (job.form, STOCK_WRITER);
-    let folder = bench.written(Files { shape, form, writer });
+    let folder = bench.written(Files {
+        shape,
+        form,
+        writer,
+    });
     let (checker, file) = match form {
         Form::Rdb => ("redis-check-rdb", "dump.rdb"),
         _ => ("redis-check-aof", "appendonlydir/appendonly.aof.manifest"),

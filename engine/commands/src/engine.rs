@@ -197,7 +197,8 @@ impl Context<'_> {
         command: CommandResult<&'static Command>,
         argv: &[&[u8]],
     ) -> CommandResult {
-        let command = command.map_err(|error| self.refuse(None, error))?;
+        let command =
+            command.map_err(|error| self.refuse(self.engine.renames.named_by(argv), error))?;
         let queues = self.session.transaction.is_some() && !command.flags.contains(Flags::UNQUEUED);
         let stage = if queues { Stage::Queue } else { Stage::Direct };
         (self.host.admit(self.engine, command, argv, stage))

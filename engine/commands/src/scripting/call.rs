@@ -164,7 +164,10 @@ impl Script<'_, '_> {
 
     #[inline]
     fn run_command(&mut self, argv: &[&[u8]]) -> CommandResult<&'static Command> {
-        let command = self.find(argv)?;
+        let command = self.find(argv).inspect_err(|error| {
+            let engine = &mut *self.context.engine;
+            engine.stats.rejected(engine.renames.named_by(argv), error);
+        })?;
         if let Err(error) = self.admit(command, argv) {
             self.context.engine.stats.rejected(Some(command), &error);
             return Err(error);

@@ -133,7 +133,10 @@ impl Executor<'_> {
         match &command {
             Ok(command) => client.profile.last_command = Some(command.name),
             Err(_) if looks_like_http(argv[0]) => self.drop_http_client(client),
-            Err(_) => self.note_wrong_arity(client, argv),
+            Err(_) => {
+                let named = self.engine.renames.named_by(argv);
+                client.profile.last_command = named.map(|command| command.name);
+            }
         }
         let reply_start = client.output.reply.len();
         let mut host = ServerHost {
@@ -167,15 +170,6 @@ impl Executor<'_> {
             self.finish_messaging(client, reply_start, &outcome);
         }
         outcome
-    }
-
-    /// A command that is known, yet did not resolve, counts as rejected.
-    #[cold]
-    fn note_wrong_arity(&mut self, client: &mut Client, argv: &[&[u8]]) {
-        if let Some(command) = self.engine.renames.named_by(argv) {
-            client.profile.last_command = Some(command.name);
-            self.engine.stats.by_command[command.id].rejected += 1;
-        }
     }
 
     fn finish_messaging(&mut self, client: &mut Client, reply_start: usize, outcome: &Outcome) {

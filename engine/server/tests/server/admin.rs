@@ -132,7 +132,8 @@ fn refusals_before_execution_count_as_rejected_calls() {
     assert_rejected(&mut client, "CONFIG", "config");
     client.run_ok("MULTI");
     assert_rejected(&mut client, "LLEN a b", "llen");
-    client.run_ok("DISCARD");
+    assert_rejected(&mut client, "EXEC now", "exec");
+    assert_rejected(&mut client, "EVAL \"return redis.call('hlen')\" 0", "hlen");
     client.run_ok("CONFIG SET maxmemory 1");
     assert_rejected(&mut client, "SET a 1", "set");
     client.run_ok("ACL SETUSER default -strlen");
