@@ -1,6 +1,8 @@
 //! The `rdbtool` command line.
 
 mod census;
+mod export;
+mod get;
 mod info;
 mod keys;
 mod salvage;
@@ -32,6 +34,8 @@ enum Command {
     Info(info::Info),
     Verify(verify::Verify),
     Keys(keys::Keys),
+    Get(get::Get),
+    Export(export::Export),
     Salvage(salvage::Salvage),
 }
 
@@ -41,6 +45,8 @@ fn main() -> ExitCode {
         Command::Info(task) => task,
         Command::Verify(task) => task,
         Command::Keys(task) => task,
+        Command::Get(task) => task,
+        Command::Export(task) => task,
         Command::Salvage(task) => task,
     };
     cli.output.run("rdbtool", task)

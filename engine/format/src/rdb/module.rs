@@ -20,14 +20,22 @@ pub enum Item<'a> {
 pub struct Data<'a> {
     id: u64,
     items: &'a [u8],
+    stored: &'a [u8],
 }
 
 impl<'a> Data<'a> {
     pub(super) fn read(reader: &mut Reader<'a>) -> Result<Self, Cause> {
+        let before = reader.0;
         Ok(Self {
             id: reader.length()?,
             items: reader.span(skip_items)?,
+            stored: &before[..before.len() - reader.0.len()],
         })
+    }
+
+    /// The ID and the items, as stored.
+    pub fn as_bytes(&self) -> &'a [u8] {
+        self.stored
     }
 
     /// An auxiliary record's first item says whether it comes before or after the keys.
