@@ -17,11 +17,13 @@ pub fn project_root() -> &'static Path {
 /// A server with the programs that come with it.
 ///
 /// Ours are in `target/release`, or in `$HOLDFAST_BIN`. The others are in
-/// `$HOLDFAST_PEERS/NAME/bin`, where the names are `redis72`, `redis8` and `valkey9`.
+/// `$HOLDFAST_PEERS/NAME/bin`, where the names are `redis6`, `redis72`, `redis74`, `redis8` and `valkey9`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Product {
     Holdfast,
+    Redis62,
     Redis72,
+    Redis74,
     Redis88,
     Valkey91,
 }
@@ -53,7 +55,9 @@ impl Product {
                 let chosen = env::var_os("HOLDFAST_BIN");
                 return project_root().join(chosen.unwrap_or("target/release".into()));
             }
+            Self::Redis62 => "redis6",
             Self::Redis72 => "redis72",
+            Self::Redis74 => "redis74",
             Self::Redis88 => "redis8",
             Self::Valkey91 => "valkey9",
         };
@@ -68,7 +72,9 @@ impl fmt::Display for Product {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Holdfast => "Holdfast",
+            Self::Redis62 => "Redis 6.2",
             Self::Redis72 => "Redis 7.2",
+            Self::Redis74 => "Redis 7.4",
             Self::Redis88 => "Redis 8.8",
             Self::Valkey91 => "Valkey 9.1",
         })

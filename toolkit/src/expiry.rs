@@ -2,10 +2,8 @@
 
 use std::str::FromStr;
 
+use crate::Target;
 use crate::time::parse_duration;
-
-/// The latest time at which Redis lets a hash's field expire.
-const LATEST_FIELD_EXPIRY: i64 = (1 << 46) - 1;
 
 /// What the user asked for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,9 +45,10 @@ impl ExpiryEdit {
         match self {
             Self::Keep => expires_at,
             Self::Drop => None,
-            Self::Shift { ms } => {
-                expires_at.map(|at| at.saturating_add(ms).clamp(1, at.max(LATEST_FIELD_EXPIRY)))
-            }
+            Self::Shift { ms } => expires_at.map(|at| {
+                at.saturating_add(ms)
+                    .clamp(1, at.max(Target::LATEST_REDIS_FIELD_EXPIRY))
+            }),
         }
     }
 }

@@ -17,6 +17,8 @@ pub use destination::{Content, Destination};
 pub use expiry::{ExpiryChange, ExpiryEdit};
 pub use failure::Failure;
 pub use filter::{Filter, Selection};
+pub use holdfast_durable::snapshot::RdbWriter;
+pub use holdfast_format::rdb::{Feature, Target};
 pub use input::{is_pipe_name, read_input};
 pub use progress::{following, with_progress};
 pub use report::{OutputOptions, Report, Task, Verdict, help_with};

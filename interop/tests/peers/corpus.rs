@@ -35,14 +35,14 @@ const UNSUPPORTED: &[Unsupported] = &[
 const EXPECTED_SUFFIX: &str = ".expected.jsonl.gz";
 
 /// A file or multi-part folder of the corpus.
-struct Sample {
+pub struct Sample {
     /// `SOURCE/FILE`
-    name: String,
-    path: PathBuf,
+    pub name: String,
+    pub path: PathBuf,
 }
 
 impl Sample {
-    fn expected_state(&self) -> Option<String> {
+    pub fn expected_state(&self) -> Option<String> {
         let mut path = self.path.clone().into_os_string();
         path.push(EXPECTED_SUFFIX);
         let read = || read_to_string(GzDecoder::new(fs::File::open(&path).unwrap())).unwrap();
@@ -67,7 +67,7 @@ impl Sample {
     }
 }
 
-fn samples() -> Vec<Sample> {
+pub fn samples() -> Vec<Sample> {
     let list = |dir: &Path| {
         fs::read_dir(dir)
             .unwrap()
@@ -151,7 +151,7 @@ fn every_file_listed_as_unsupported_exists() {
     }
 }
 
-fn compare(server: &Server, expected: &str) -> Result<(), String> {
+pub fn compare(server: &Server, expected: &str) -> Result<(), String> {
     let (state, _) = output_of(
         python()
             .arg(shared("tools/dumpstate.py"))

@@ -7,6 +7,7 @@ mod corpus;
 mod differential;
 mod faults;
 mod handover;
+mod rdbtool;
 mod surface;
 
 use std::path::PathBuf;

@@ -8,6 +8,7 @@ pub mod scan;
 mod tests;
 mod verify;
 mod write;
+mod writer;
 
 use std::thread;
 
@@ -16,8 +17,8 @@ use holdfast_format::rdb::{self, ChunkMark, Decoder, Directive, Record, Version}
 pub use commands::{write_commands, write_expiry_commands};
 pub use load::{LoadCause, LoadError, LoadOptions, Loaded, load_rdb};
 pub use verify::{Counts, Summary, verify_rdb, verify_rdb_with_progress};
-pub(crate) use write::{CHUNK_BYTES, VERSION_FIELD};
 pub use write::{Compression, SaveOptions, write_rdb};
+pub use writer::RdbWriter;
 
 /// The name and the value of an AUX field.
 pub type AuxField = (Vec<u8>, Vec<u8>);

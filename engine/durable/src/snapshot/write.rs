@@ -7,16 +7,11 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
-use holdfast_format::rdb::{ChunkMark, Encoder, RunningChecksum, Sink, Version};
+use holdfast_format::rdb::{ChunkMark, Encoder, Sink, Target};
 use holdfast_store::{Dict, Entry, Store, Usage, records};
 
-use super::{UNPOISONED, lz4, on_threads};
-
-/// The AUX field that marks a file as Holdfast's.
-pub const VERSION_FIELD: &str = "holdfast-ver";
-pub const CHUNK_BYTES: usize = 1 << 20;
-/// A value that fills a worker's buffer this far is streamed, while the other workers wait.
-const MAX_BUFFERED_BYTES: usize = 8 << 20;
+use super::writer::{CHUNK_BYTES, MAX_BUFFERED_BYTES, Summed, write_heading};
+use super::{UNPOISONED, on_threads};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compression {
@@ -48,28 +43,9 @@ pub fn write_rdb(
     options: &SaveOptions,
     progress: &AtomicU64,
 ) -> io::Result<()> {
-    if options.compression == Compression::Lz4 {
-        let mut frame = lz4::encoder(&mut *out, options.checksum);
-        write_plain(store, &mut frame, options, progress)?;
-        frame.finish()?;
-    } else {
-        write_plain(store, out, options, progress)?;
-    }
-    out.flush()
-}
-
-fn write_plain(
-    store: &Store,
-    out: &mut (dyn Write + Send),
-    options: &SaveOptions,
-    progress: &AtomicU64,
-) -> io::Result<()> {
+    let in_lz4 = options.compression == Compression::Lz4;
     let shared = Shared {
-        output: Mutex::new(Output {
-            out,
-            checksum: RunningChecksum::default(),
-            outcome: Ok(()),
-        }),
+        output: Mutex::new(Summed::new(out, in_lz4, options.checksum)),
         failed: AtomicBool::new(false),
         progress,
     };
@@ -87,41 +63,19 @@ fn write_plain(
         });
         write_database(&shared, db, dict, store.usage(), options);
     }
-    shared.write_records(Encoder::end);
-
-    let Output {
-        out,
-        checksum,
-        outcome,
-    } = shared.output.into_inner().expect(UNPOISONED);
-    outcome?;
-    let trailer = if options.checksum {
-        checksum.value()
-    } else {
-        0
-    };
-    out.write_all(&trailer.to_le_bytes())
+    shared.output.into_inner().expect(UNPOISONED).finish()
 }
 
 fn write_header(encoder: &mut Encoder<Vec<u8>>, store: &Store, options: &SaveOptions) {
-    // Tools expect a file to name a Redis release, so it names the oldest that loads it.
-    let (version, release) = if !store.streams_are_portable() {
-        (Version::SHORT_BACK_LENGTHS, "8.8.0")
+    let target = if !store.streams_are_portable() {
+        Target::Redis8
     } else if !options.aof_base && store.has_field_expiry() {
-        (Version::FIELD_EXPIRY, "7.4.0")
+        Target::Redis74
     } else {
-        (Version::PORTABLE, "7.2.0")
+        Target::Redis72
     };
-    encoder.header(version);
-    for (name, value) in [
-        ("redis-ver", release),
-        ("redis-bits", &usize::BITS.to_string()),
-        ("ctime", &(options.now_ms / 1000).to_string()),
-        ("aof-base", if options.aof_base { "1" } else { "0" }),
-        (VERSION_FIELD, env!("CARGO_PKG_VERSION")),
-    ] {
-        encoder.aux(name.as_bytes(), value.as_bytes());
-    }
+    write_heading(encoder, target, Some(options.now_ms));
+    encoder.aux(b"aof-base", if options.aof_base { b"1" } else { b"0" });
     for (name, value) in &options.aux {
         encoder.aux(name.as_bytes(), value);
     }
@@ -164,12 +118,7 @@ fn write_database(shared: &Shared<'_>, db: u64, dict: &Dict, usage: &Usage, opti
     });
 }
 
-struct Output<'a> {
-    out: &'a mut (dyn Write + Send),
-    checksum: RunningChecksum,
-    /// After the first error nothing more is written.
-    outcome: io::Result<()>,
-}
+type Output<'a> = Summed<&'a mut (dyn Write + Send)>;
 
 struct Shared<'a> {
     output: Mutex<Output<'a>>,
@@ -183,11 +132,8 @@ impl<'a> Shared<'a> {
     }
 
     fn write(&self, output: &mut Output<'_>, bytes: &[u8]) {
-        if output.outcome.is_ok() {
-            output.checksum.update(bytes);
-            output.outcome = output.out.write_all(bytes);
-            self.failed.store(output.outcome.is_err(), Relaxed);
-        }
+        output.write(bytes);
+        self.failed.store(output.has_failed(), Relaxed);
         self.progress.fetch_add(bytes.len() as u64, Relaxed);
     }
 

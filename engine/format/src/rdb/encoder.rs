@@ -100,6 +100,15 @@ impl<S: Sink> Encoder<S> {
         }
     }
 
+    /// Bytes that are encoded already.
+    #[inline]
+    pub fn encoded(&mut self, bytes: &[u8]) {
+        for piece in bytes.chunks(PIECE_BYTES) {
+            self.raw(piece);
+            self.sink.relieve();
+        }
+    }
+
     #[inline]
     pub fn length(&mut self, length: u64) {
         put_length(self.sink.buffer(), length);

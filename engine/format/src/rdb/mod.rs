@@ -17,6 +17,7 @@ mod reader;
 pub mod resync;
 mod size;
 pub mod stream;
+mod target;
 #[cfg(test)]
 mod tests;
 mod validate;
@@ -29,6 +30,7 @@ pub use decoder::{Attributes, Decoder, Directive, KeyRecord, Record};
 pub use encoder::{Encoder, Sink};
 pub use error::{Cause, Error};
 pub use reader::RawString;
+pub use target::{Feature, Target};
 pub use validate::{EntryCheck, Validator};
 pub use value::{Item, ListNode, Scratch, Value};
 pub use version::{Encoding, Family, Kind, Version};

@@ -9,14 +9,13 @@ use std::sync::atomic::AtomicU64;
 use foldhash::HashSet;
 use foldhash::quality::RandomState;
 use holdfast_format::rdb::{
-    Cause, ChunkMark, Directive, Encoder, KeyRecord, RawString, Record, RunningChecksum, Scratch,
-    Validator, Version, resync,
+    Cause, Directive, Encoder, KeyRecord, RawString, Record, Scratch, Validator, Version, resync,
 };
 use holdfast_store::{Store, Thresholds, records};
 
 use super::Salvaged;
 use crate::offline::{Account, DATABASES, Doubt, Loss, LossCause, Reason};
-use crate::snapshot::{CHUNK_BYTES, LoadCause, LoadOptions, VERSION_FIELD, load_rdb};
+use crate::snapshot::{LoadCause, LoadOptions, RdbWriter, load_rdb};
 
 /// The AUX fields that still hold of a file with keys missing. A replication offset does not.
 const KEPT_FIELDS: [&[u8]; 4] = [b"redis-ver", b"valkey-ver", b"redis-bits", b"ctime"];
@@ -40,7 +39,7 @@ pub(super) struct Copier<'a, 'o> {
     file: &'a Path,
     bytes: &'a [u8],
     account: &'o mut Account,
-    writer: Writer<'o>,
+    writer: Encoder<RdbWriter<&'o mut dyn Write>>,
     salvaged: Salvaged,
     /// 128 bits of hash for each key copied, which are too many to collide.
     seen: HashSet<[u64; 2]>,
@@ -64,25 +63,13 @@ impl<'a, 'o> Copier<'a, 'o> {
         out: &'o mut dyn Write,
         account: &'o mut Account,
     ) -> io::Result<Self> {
-        let number = version.number.max(Version::FIRST_WITH_AUX);
         let mut encoder = Encoder::new(Vec::new(), false);
-        encoder.header(Version { number, ..version });
-        encoder.aux(
-            VERSION_FIELD.as_bytes(),
-            env!("CARGO_PKG_VERSION").as_bytes(),
-        );
-        let mut writer = Writer {
-            out,
-            checksum: RunningChecksum::default(),
-            db: None,
-            chunk: Encoder::new(Vec::new(), false),
-        };
-        writer.write(&encoder.sink)?;
+        encoder.header(version);
         Ok(Self {
             file,
             bytes,
             account,
-            writer,
+            writer: Encoder::new(RdbWriter::of_version(out, version), false),
             salvaged: Salvaged {
                 keys: 0,
                 unvouched_keys: 0,
@@ -137,10 +124,7 @@ impl<'a, 'o> Copier<'a, 'o> {
                 self.doubtful.push((key, span))
             }
             (Ok(true), Some(key)) => self.copy_key(&key, span, proof)?,
-            (Ok(true), None) => {
-                self.writer.flush_chunk()?;
-                self.writer.write(&self.bytes[span])?;
-            }
+            (Ok(true), None) => self.writer.sink.unmarked(&self.bytes[span])?,
             (Err(cause), _) => {
                 let is_sound = matches!(cause, LoadCause::Unsupported(_));
                 self.lose(span, cause)
@@ -239,8 +223,10 @@ impl<'a, 'o> Copier<'a, 'o> {
                 _ => self.unvouched.push((span.clone(), 1)),
             }
         }
-        self.writer
-            .key(record, &self.bytes[record.offset..span.end])
+        self.writer.sink.select(record.db);
+        self.writer.attributes(&record.attributes);
+        self.writer.encoded(&self.bytes[record.offset..span.end]);
+        self.writer.sink.end_key()
     }
 
     pub fn finish(mut self, length: Option<usize>) -> io::Result<Salvaged> {
@@ -255,61 +241,10 @@ impl<'a, 'o> Copier<'a, 'o> {
                 span,
                 reason: Reason::UnvouchedKeys(keys),
             }));
-        self.writer.finish()?;
+        self.writer.sink.finish()?;
         Ok(Salvaged {
             length,
             ..self.salvaged
         })
-    }
-}
-
-/// Writes keys in marked chunks.
-struct Writer<'o> {
-    out: &'o mut dyn Write,
-    checksum: RunningChecksum,
-    db: Option<u64>,
-    chunk: Encoder<Vec<u8>>,
-}
-
-impl Writer<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.checksum.update(bytes);
-        self.out.write_all(bytes)
-    }
-
-    /// Writes what is in `chunk` as it is.
-    fn drain(&mut self) -> io::Result<()> {
-        let bytes = std::mem::take(&mut self.chunk.sink);
-        self.write(&bytes)
-    }
-
-    /// `encoded` is the record from its type byte on.
-    fn key(&mut self, record: &KeyRecord<'_>, encoded: &[u8]) -> io::Result<()> {
-        if self.db != Some(record.db) {
-            self.flush_chunk()?;
-            self.db = Some(record.db);
-            self.chunk.select(record.db);
-            self.drain()?;
-        }
-        if self.chunk.sink.len() + encoded.len() > CHUNK_BYTES {
-            self.flush_chunk()?;
-        }
-        self.chunk.attributes(&record.attributes);
-        self.chunk.sink.extend_from_slice(encoded);
-        Ok(())
-    }
-
-    fn flush_chunk(&mut self) -> io::Result<()> {
-        if let Some(db) = self.db.filter(|_| !self.chunk.sink.is_empty()) {
-            self.write(&ChunkMark::describing(&self.chunk.sink, db).to_record())?;
-        }
-        self.drain()
-    }
-
-    fn finish(mut self) -> io::Result<()> {
-        self.flush_chunk()?;
-        self.chunk.end();
-        self.drain()?;
-        self.out.write_all(&self.checksum.value().to_le_bytes())
     }
 }
