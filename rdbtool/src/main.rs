@@ -5,6 +5,7 @@ mod export;
 mod get;
 mod info;
 mod keys;
+mod replay;
 mod salvage;
 mod verify;
 
@@ -37,6 +38,7 @@ enum Command {
     Get(get::Get),
     Export(export::Export),
     Salvage(salvage::Salvage),
+    Replay(replay::Replay),
 }
 
 fn main() -> ExitCode {
@@ -48,6 +50,7 @@ fn main() -> ExitCode {
         Command::Get(task) => task,
         Command::Export(task) => task,
         Command::Salvage(task) => task,
+        Command::Replay(task) => task,
     };
     cli.output.run("rdbtool", task)
 }

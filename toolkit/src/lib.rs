@@ -8,6 +8,8 @@ mod failure;
 mod filter;
 mod input;
 mod progress;
+pub mod rebuild;
+pub mod remote;
 mod report;
 mod text;
 mod time;

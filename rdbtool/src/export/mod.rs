@@ -8,9 +8,13 @@ pub mod stream;
 use std::path::PathBuf;
 
 use holdfast_toolkit::dump::Dump;
+use holdfast_toolkit::rebuild::write_commands;
 use holdfast_toolkit::{
     Content, Destination, Failure, Filter, Report, Task, Verdict, help_with, is_pipe_name,
+    safe_path,
 };
+
+use crate::replay::report_of;
 
 /// Write keys in a format that other programs read
 #[derive(clap::Args)]
@@ -18,6 +22,7 @@ use holdfast_toolkit::{
     "rdbtool export dump.rdb -o dump.jsonl",
     "rdbtool export dump.rdb --type hash --match 'user:*' | jq -r .value.email",
     "rdbtool export dump.rdb --format csv --min-size 10kB -o large.csv",
+    "rdbtool export dump.rdb --format resp | redis-cli --pipe",
 ]))]
 pub struct Export {
     /// An RDB file
@@ -43,12 +48,15 @@ enum Format {
     Json,
     /// A row for each key, with its size but not its value
     Csv,
+    /// Commands for `redis-cli --pipe`, which replace keys of the same names
+    Resp,
 }
 
 impl Format {
     fn content(self) -> Content {
         match self {
             Self::Json | Self::Csv => Content::Text,
+            Self::Resp => Content::Binary,
         }
     }
 }
@@ -59,11 +67,15 @@ impl Task for Export {
         let destination = Destination::new(&self.output, self.force, &[&self.file], content)?;
         let dump = Dump::open(&self.file)?;
         let selected = dump.select(&self.filter)?;
+        let silent = |()| Report::silent(Verdict::Done);
+        let heading = format!("{}: written as commands", safe_path(&self.file));
         destination.write(|out| match self.format {
-            Format::Json => json::export(&selected, out),
-            Format::Csv => csv::export(&selected, out),
-        })?;
-        Ok(Report::silent(Verdict::Done))
+            Format::Json => json::export(&selected, out).map(silent),
+            Format::Csv => csv::export(&selected, out).map(silent),
+            Format::Resp => {
+                write_commands(&selected, out).map(|survey| report_of(&survey, &heading))
+            }
+        })
     }
 
     fn takes_stdout(&self) -> bool {

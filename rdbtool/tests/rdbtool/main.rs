@@ -1,6 +1,7 @@
 //! `rdbtool`, run as users run it.
 
 mod inspect;
+mod replay;
 mod salvage;
 mod verify;
 

@@ -1,14 +1,10 @@
 //! Writes an entry as the commands that rebuild it.
 
 use holdfast_format::number::{FloatText, IntText};
-use holdfast_format::resp::{write_array_header, write_bulk, write_command};
+use holdfast_format::resp::write_command;
 
-use super::for_each_stream_command;
+use super::{Batch, for_each_stream_command};
 use crate::{Entry, ValueRef};
-
-/// A command takes no further element once it has this many, or this many bytes of them.
-const BATCH_ELEMENTS: usize = 256;
-const BATCH_BYTES: usize = 256 << 10;
 
 /// Appends commands that create `entry` where its key is absent. `after_command` may empty `out`.
 pub fn write_commands<E>(
@@ -35,22 +31,19 @@ pub fn write_commands<E>(
             write_command(out, &[b"SET", key, bytes]);
             after_command(out)?;
         }
-        ValueRef::List(list) => batches.write("RPUSH", list.iter(), |out, element| {
-            put(out, [&element.text()])
+        ValueRef::List(list) => batches.write("RPUSH", list.iter(), |batch, element| {
+            batch.push([&element.text()])
         })?,
-        ValueRef::Set(set) => {
-            batches.write("SADD", set.iter(), |out, member| put(out, [&member.text()]))?
-        }
+        ValueRef::Set(set) => batches.write("SADD", set.iter(), |batch, member| {
+            batch.push([&member.text()])
+        })?,
         ValueRef::Hash(hash) => {
-            batches.write("HSET", hash.records(), |out, ((field, value), _)| {
-                put(out, [&field.text(), &value.text()])
+            batches.write("HSET", hash.records(), |batch, ((field, value), _)| {
+                batch.push([&field.text(), &value.text()])
             })?
         }
-        ValueRef::SortedSet(zset) => batches.write("ZADD", zset.iter(), |out, pair| {
-            put(
-                out,
-                [FloatText::new(pair.score()).as_bytes(), &pair.member.text()],
-            )
+        ValueRef::SortedSet(zset) => batches.write("ZADD", zset.iter(), |batch, pair| {
+            batch.push([FloatText::new(pair.score()).as_bytes(), &pair.member.text()])
         })?,
         ValueRef::Stream(stream) => for_each_stream_command(key, stream, |argv| {
             write_command(out, argv);
@@ -77,14 +70,6 @@ pub fn write_expiry_commands<E>(
     })
 }
 
-/// Writes one element's arguments, and counts them.
-fn put<const N: usize>(out: &mut Vec<u8>, arguments: [&[u8]; N]) -> usize {
-    arguments
-        .iter()
-        .for_each(|argument| write_bulk(out, argument));
-    N
-}
-
 struct Batches<'a, F> {
     key: &'a [u8],
     out: &'a mut Vec<u8>,
@@ -96,23 +81,20 @@ impl<E, F: FnMut(&mut Vec<u8>) -> Result<(), E>> Batches<'_, F> {
         &mut self,
         command: &str,
         mut elements: impl Iterator<Item = T>,
-        put_element: impl Fn(&mut Vec<u8>, T) -> usize,
+        push: impl Fn(&mut Batch, T),
     ) -> Result<(), E> {
-        let mut body = Vec::new();
+        let mut batch = Batch::default();
         loop {
-            let mut arguments = 0;
-            for element in elements.by_ref().take(BATCH_ELEMENTS) {
-                arguments += put_element(&mut body, element);
-                if body.len() >= BATCH_BYTES {
+            for element in elements.by_ref() {
+                push(&mut batch, element);
+                if batch.is_full() {
                     break;
                 }
             }
-            if arguments == 0 {
+            if batch.is_empty() {
                 return Ok(());
             }
-            write_array_header(self.out, 2 + arguments);
-            put(self.out, [command.as_bytes(), self.key]);
-            self.out.append(&mut body);
+            batch.drain_into(self.out, &[command.as_bytes(), self.key]);
             (self.after_command)(self.out)?;
         }
     }

@@ -37,12 +37,21 @@ pub(super) fn write_expiring<S: Sink>(key: Option<&[u8]>, hash: &Hash, encoder: 
 pub fn for_each_expiry_command<E>(
     key: &[u8],
     value: ValueRef<'_>,
-    mut emit: impl FnMut(&[&[u8]]) -> Result<(), E>,
+    emit: impl FnMut(&[&[u8]]) -> Result<(), E>,
 ) -> Result<(), E> {
     let records = expiring(value).into_iter().flat_map(Hash::records);
     let mut timed: Vec<_> = records
         .filter_map(|((field, _), expiry)| Some((expiry?, Element::text(field))))
         .collect();
+    expire_fields(key, &mut timed, emit)
+}
+
+/// Gives `emit` the commands that make each field expire at the time beside it.
+pub fn expire_fields<E>(
+    key: &[u8],
+    timed: &mut [(i64, impl AsRef<[u8]>)],
+    mut emit: impl FnMut(&[&[u8]]) -> Result<(), E>,
+) -> Result<(), E> {
     timed.sort_by_key(|&(at, _)| at);
     let together = timed.chunk_by(|left, right| left.0 == right.0);
     for batch in together.flat_map(|fields| fields.chunks(FIELDS_PER_COMMAND)) {
@@ -54,7 +63,7 @@ pub fn for_each_expiry_command<E>(
             b"FIELDS",
             count.as_bytes(),
         ];
-        argv.extend(batch.iter().map(|(_, field)| &**field));
+        argv.extend(batch.iter().map(|(_, field)| field.as_ref()));
         emit(&argv)?;
     }
     Ok(())

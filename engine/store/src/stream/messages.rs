@@ -234,20 +234,27 @@ impl Messages {
 
     /// How many entries were ever added up to and including `id`, where the counters tell.
     pub fn added_through(&self, id: Id) -> Option<u64> {
-        let Counters {
+        self.counters.added_through(id, self.len, self.first_id)
+    }
+}
+
+impl Counters {
+    /// [`Messages::added_through`], for a stream of `len` entries that starts at `first_id`.
+    pub fn added_through(self, id: Id, len: usize, first_id: Id) -> Option<u64> {
+        let Self {
             last_id,
             max_deleted_id,
             entries_added,
-        } = self.counters;
-        let gone = entries_added - self.len as u64;
-        if entries_added == 0 || (self.is_empty() && id <= last_id) {
+        } = self;
+        let gone = entries_added - len as u64;
+        if entries_added == 0 || (len == 0 && id <= last_id) {
             Some(entries_added)
         } else if id != Id::ZERO && id < max_deleted_id {
             None
         } else if id >= last_id {
             (id == last_id).then_some(entries_added)
-        } else if max_deleted_id < self.first_id && id <= self.first_id {
-            Some(gone + u64::from(id == self.first_id))
+        } else if max_deleted_id < first_id && id <= first_id {
+            Some(gone + u64::from(id == first_id))
         } else {
             None
         }

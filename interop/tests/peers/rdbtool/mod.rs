@@ -1,5 +1,7 @@
 //! `rdbtool` on the shared corpus, and against real servers.
 
+mod replay;
+
 use std::process::Command;
 
 use holdfast_testkit::Product;

@@ -8,7 +8,7 @@ use holdfast_format::number::IntText;
 use holdfast_format::rdb::{Encoder, Version, dump};
 
 use super::write_stream;
-use crate::stream::{Messages, Stream};
+use crate::stream::{Counters, Groups, Messages, Stream};
 
 /// Gives `emit` each of the commands that create `stream` where `key` is absent.
 pub fn for_each_stream_command<E>(
@@ -18,10 +18,7 @@ pub fn for_each_stream_command<E>(
 ) -> Result<(), E> {
     let (messages, groups) = (stream.messages(), stream.groups());
     if messages.is_empty() || !groups.is_empty() {
-        let mut encoder = Encoder::new(Vec::new(), true);
-        write_stream(None, &Messages::default(), groups, &mut encoder);
-        dump::seal(&mut encoder.sink, Version::PORTABLE);
-        emit(&[b"RESTORE", key, b"0", &encoder.sink])?;
+        emit(&[b"RESTORE", key, b"0", &groups_payload(groups)])?;
     }
     let mut texts = Vec::new();
     for message in messages.iter() {
@@ -33,7 +30,19 @@ pub fn for_each_stream_command<E>(
             [b"XADD", key, &id].into_iter().chain(fields),
         ))?;
     }
-    let counters = messages.counters();
+    set_counters(key, messages.counters(), emit)
+}
+
+/// What `RESTORE` takes to make a stream with these groups and no entries.
+pub fn groups_payload(groups: &Groups) -> Vec<u8> {
+    let mut encoder = Encoder::new(Vec::new(), true);
+    write_stream(None, &Messages::default(), groups, &mut encoder);
+    dump::seal(&mut encoder.sink, Version::PORTABLE);
+    encoder.sink
+}
+
+/// Gives `emit` the command that follows a stream's last entry.
+pub fn set_counters<T>(key: &[u8], counters: Counters, emit: impl FnOnce(&[&[u8]]) -> T) -> T {
     emit(&[
         b"XSETID",
         key,

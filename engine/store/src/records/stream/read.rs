@@ -7,13 +7,45 @@ use holdfast_format::rdb::{self, Cause, EntryCheck};
 
 use super::NEVER_ACTIVE;
 use crate::records::Refusal;
-use crate::stream::{ConsumerId, Counters, Group, Id, MAX_COUNT, Pending, Stream};
+use crate::stream::{ConsumerId, Counters, Group, Groups, Id, MAX_COUNT, Pending, Stream};
 
 pub fn read_stream(value: &rdb::Value<'_>) -> Result<Stream, Refusal> {
     let mut loader = Loader::default();
-    value.for_each_stream_part(|part| loader.take(part))?;
+    let unsupported = |what: &str| Err(Refusal::Unsupported(what.into()));
+    value.for_each_stream_part(|part| match part {
+        Part::Released(_) => unsupported("stream entries released by XNACK"),
+        Part::Produced { .. } => unsupported("stream idempotency records"),
+        _ => Ok(loader.take(part)?),
+    })?;
     loader.close_group()?;
     Ok(loader.stream)
+}
+
+/// All of a stream but its entries.
+pub struct Outline {
+    pub is_empty: bool,
+    pub counters: Counters,
+    pub groups: Groups,
+}
+
+/// Keeps no entry, and passes over what a `Stream` cannot hold. The value must have been verified.
+pub fn read_outline(value: &rdb::Value<'_>) -> Result<Outline, Cause> {
+    let mut loader = Loader::default();
+    value.for_each_stream_part(|part| match part {
+        Part::Node(node) => node.for_each_entry(&mut loader.buffer, |entry| {
+            if !entry.deleted {
+                loader.passed_over.get_or_insert((0, entry.id)).0 += 1;
+            }
+            Ok(())
+        }),
+        _ => loader.take(part),
+    })?;
+    loader.close_group()?;
+    Ok(Outline {
+        is_empty: loader.passed_over.is_none(),
+        counters: loader.stream.messages().counters(),
+        groups: std::mem::take(loader.stream.parts_mut().1),
+    })
 }
 
 fn require(condition: bool, what: &'static str) -> Result<(), Cause> {
@@ -25,6 +57,8 @@ struct Loader {
     stream: Stream,
     buffer: Vec<u8>,
     entries: EntryCheck,
+    /// The number of entries that were not kept, and the ID of the first.
+    passed_over: Option<(usize, Id)>,
     /// Whether groups come without their count of entries read, as before Redis 7.0.
     lacks_counters: bool,
     /// The name of the group being read.
@@ -36,8 +70,13 @@ struct Loader {
 }
 
 impl Loader {
-    fn take(&mut self, part: Part<'_>) -> Result<(), Refusal> {
-        let unsupported = |what: &str| Err(Refusal::Unsupported(what.into()));
+    /// How many entries there are, and the ID of the first.
+    fn extent(&self) -> (usize, Id) {
+        let messages = self.stream.messages();
+        (self.passed_over).unwrap_or((messages.len(), messages.first_id()))
+    }
+
+    fn take(&mut self, part: Part<'_>) -> Result<(), Cause> {
         match part {
             Part::Node(node) => self.take_node(node)?,
             Part::Totals {
@@ -51,8 +90,10 @@ impl Loader {
                 entries_read,
             } => {
                 self.close_group()?;
+                let (counters, (len, first_id)) =
+                    (self.stream.messages().counters(), self.extent());
                 let entries_read = match self.lacks_counters {
-                    true => self.stream.messages().added_through(last_delivered),
+                    true => counters.added_through(last_delivered, len, first_id),
                     false => entries_read.filter(|&read| read <= MAX_COUNT),
                 };
                 self.name = Some(name.to_vec()?.into());
@@ -78,8 +119,8 @@ impl Loader {
                 self.consumer = Some(id);
             }
             Part::Owned(id) => self.take_owned(id)?,
-            Part::Released(_) => return unsupported("stream entries released by XNACK"),
-            Part::Produced { .. } => return unsupported("stream idempotency records"),
+            Part::Released(id) => drop(self.unowned.remove(&id)),
+            Part::Produced { .. } => {}
             // Redis 8.6 and later write these for every stream, used or not.
             Part::Idempotency { .. } | Part::Producer(_) | Part::IdempotencyTotals { .. } => {}
         }
@@ -101,13 +142,13 @@ impl Loader {
         history: Option<History>,
     ) -> Result<(), Cause> {
         self.entries.totals(last_id, history)?;
-        let messages = self.stream.parts_mut().0;
+        let ((len, _), messages) = (self.extent(), self.stream.parts_mut().0);
         let (max_deleted_id, added) =
             history.map_or((Id::ZERO, length), |h| (h.max_deleted_id, h.entries_added));
         messages.set_counters(Counters {
             last_id,
             max_deleted_id,
-            entries_added: added.clamp(messages.len() as u64, MAX_COUNT),
+            entries_added: added.clamp(len as u64, MAX_COUNT),
         });
         self.lacks_counters = history.is_none();
         Ok(())

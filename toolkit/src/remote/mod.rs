@@ -1,0 +1,15 @@
+//! A Redis-compatible server as a tool's output: reaching it, and sending it commands or a dump.
+
+mod address;
+mod conflicts;
+mod connection;
+mod framer;
+mod pipeline;
+mod probe;
+mod replay;
+
+pub use address::Address;
+pub use connection::{Connection, ServerOptions};
+pub use framer::Sent;
+pub use pipeline::Pipe;
+pub use replay::{Replay, Replayed};
