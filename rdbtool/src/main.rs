@@ -1,6 +1,7 @@
 //! The `rdbtool` command line.
 
 mod census;
+mod convert;
 mod export;
 mod get;
 mod info;
@@ -37,6 +38,7 @@ enum Command {
     Keys(keys::Keys),
     Get(get::Get),
     Export(export::Export),
+    Convert(convert::Convert),
     Salvage(salvage::Salvage),
     Replay(replay::Replay),
 }
@@ -49,6 +51,7 @@ fn main() -> ExitCode {
         Command::Keys(task) => task,
         Command::Get(task) => task,
         Command::Export(task) => task,
+        Command::Convert(task) => task,
         Command::Salvage(task) => task,
         Command::Replay(task) => task,
     };

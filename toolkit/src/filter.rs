@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use holdfast_format::glob;
-use holdfast_format::rdb::Kind;
+use holdfast_format::rdb::{Cause, KeyRecord, Kind};
 
 use crate::{ExpiryChange, ExpiryEdit, Failure, now_ms, parse_time};
 
@@ -115,6 +115,15 @@ impl Selection<'_> {
         passes(&self.filter.pattern, &self.filter.not_pattern, |pattern| {
             glob::matches(pattern.as_encoded_bytes(), name)
         })
+    }
+
+    /// Whether a key of an RDB passes.
+    #[inline]
+    pub fn has_key(&self, name: &[u8], record: &KeyRecord<'_>) -> Result<bool, Cause> {
+        let (value, expires_at) = (record.value, record.attributes.expires_at);
+        Ok(self.has_db(record.db)
+            && self.has_name(name)
+            && self.has_value(value.kind(), expires_at, || value.plain_size())?)
     }
 
     /// Whether a value passes. `expires_at` is as stored: it is judged after any shift, but before

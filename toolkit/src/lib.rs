@@ -1,6 +1,7 @@
 //! What `rdbtool` and `aoftool` share: inputs and outputs, filters, reports, progress and safe text.
 
 mod account;
+pub mod convert;
 mod destination;
 pub mod dump;
 mod expiry;
@@ -23,7 +24,7 @@ pub use holdfast_durable::snapshot::RdbWriter;
 pub use holdfast_format::rdb::{Feature, Target};
 pub use input::{is_pipe_name, read_input};
 pub use progress::{following, with_progress};
-pub use report::{OutputOptions, Report, Task, Verdict, help_with};
+pub use report::{OutputOptions, Report, Task, Verdict, help_with, help_with_statuses};
 pub use serde_json::{self, json};
 pub use text::{counted, safe_path, safe_text, shell_word, size_text};
 pub use time::{now_ms, parse_time, time_text};

@@ -18,6 +18,10 @@ pub enum Verdict {
     Damaged,
     /// The input was damaged, and a sound output has been written.
     Repaired,
+    /// The input was damaged, and what is intact in it has been written.
+    Salvaged,
+    /// The input is sound, but no output can be made of it as asked.
+    Refused,
     /// An output has been written or sent, whole.
     Done,
     Equal,
@@ -31,6 +35,8 @@ impl Verdict {
             Self::Torn => "torn",
             Self::Damaged => "damaged",
             Self::Repaired => "repaired",
+            Self::Salvaged => "salvaged",
+            Self::Refused => "refused",
             Self::Done => "done",
             Self::Equal => "equal",
             Self::Different => "different",
@@ -38,7 +44,11 @@ impl Verdict {
     }
 
     fn exit_code(self) -> ExitCode {
-        ExitCode::from(u8::from(matches!(self, Self::Damaged | Self::Different)))
+        ExitCode::from(match self {
+            Self::Damaged | Self::Salvaged | Self::Different => 1,
+            Self::Refused => COULD_NOT_RUN,
+            _ => 0,
+        })
     }
 }
 
@@ -86,10 +96,14 @@ pub trait Task {
 
 /// The end of a `--help` page.
 pub fn help_with(examples: &[&str]) -> String {
-    format!(
-        "Examples:\n  {}\n\nExit status: 0 sound, or an output was written; 1 damaged; 2 could not run.",
-        examples.join("\n  ")
-    )
+    let statuses = "0 sound, or an output was written; 1 damaged; 2 could not run";
+    help_with_statuses(examples, statuses)
+}
+
+/// The same, for a command whose exit statuses mean something else.
+pub fn help_with_statuses(examples: &[&str], statuses: &str) -> String {
+    let examples = examples.join("\n  ");
+    format!("Examples:\n  {examples}\n\nExit status: {statuses}.")
 }
 
 #[derive(Clone, Copy, Debug, clap::Args)]

@@ -2,6 +2,8 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use holdfast_format::rdb::{Encoder, Encoding, Target};
+
 use super::*;
 
 /// Runs the first way forward of the refusal: a tool, and then the server. Gives the keys served.
@@ -17,7 +19,8 @@ fn follow_advice(launch: &Launch) -> String {
         .current_dir(launch.folder().path())
         .output()
         .unwrap();
-    assert!(output.status.success(), "{refusal}\n{output:?}");
+    let status = i32::from(tool.contains("rdbtool salvage"));
+    assert_eq!(output.status.code(), Some(status), "{refusal}\n{output:?}");
 
     // A script stands in for the server's binary, so that the harness owns the process. The last
     // port given wins.
@@ -84,5 +87,43 @@ fn a_damaged_rdb_is_salvaged_alone_or_beside_an_aof() {
             launch
         };
         assert_eq!(follow_advice(&launch), ALL_KEYS);
+    }
+}
+
+#[test]
+fn an_rdb_with_what_the_server_cannot_hold_is_converted() {
+    let fixture = |name| fs::read(project_root().join("fixtures").join(name)).unwrap();
+    let after = |target: Target, record: &[u8]| {
+        let mut encoder = Encoder::new(Vec::new(), false);
+        encoder.header(target.version());
+        encoder.encoded(record);
+        encoder.begin_value(Encoding::String, Some(b"k"));
+        encoder.string(b"v");
+        encoder.end();
+        [&encoder.sink[..], &[0; 8]].concat()
+    };
+    let [module_value, module_aux, key_metadata, slot_import]: [&[u8]; 4] = [
+        b"\x07\x01m\x01\x00",
+        b"\xf7\x01\x02\x01\x00",
+        b"\xf3\x01\x01\x00\x00\x00\x00",
+        b"\xf3\x01j\x01\x00\x05",
+    ];
+    for (file, kept) in [
+        (
+            fixture("redis8-extras.rdb"),
+            "0:fields:large 0:fields:small 0:stream",
+        ),
+        (
+            fixture("redis86-idempotent.rdb"),
+            "0:orders 0:payments 0:stream",
+        ),
+        (after(Target::Redis8, module_value), "0:k"),
+        (after(Target::Redis8, module_aux), "0:k"),
+        (after(Target::Redis8, key_metadata), "0:k"),
+        (after(Target::Valkey9, slot_import), "0:k"),
+    ] {
+        let launch = launch();
+        fs::write(launch.folder().join("dump.rdb"), file).unwrap();
+        assert_eq!(follow_advice(&launch), kept);
     }
 }

@@ -48,7 +48,7 @@ pub use keys::{Access, Find, KeySpec};
 pub use notices::{Cause, Notice, Notices};
 pub use observers::Observers;
 pub use renames::{RenameError, Renames};
-pub use scripting::{LibraryLoader, Scripting};
+pub use scripting::{LibraryLoader, Scripting, library_header};
 pub use session::{Origin, Session};
 pub use spec::{Categories, Flags, Handler, Spec};
 pub use stats::{CommandStats, Stats};

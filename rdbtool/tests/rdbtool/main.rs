@@ -1,5 +1,6 @@
 //! `rdbtool`, run as users run it.
 
+mod convert;
 mod inspect;
 mod replay;
 mod salvage;

@@ -35,7 +35,7 @@ fn the_keys_on_both_sides_of_the_damage_are_kept() {
 
     let folder = folder_with(&file);
     let (status, found) = report(&folder, "salvage in -o out");
-    assert_eq!((status, &found["status"]), (0, &"repaired".into()));
+    assert_eq!((status, &found["status"]), (1, &"salvaged".into()));
     assert_eq!(
         (&found["keys"], &found["unvouched_keys"]),
         (&20.into(), &20.into()),
@@ -55,29 +55,14 @@ fn the_keys_on_both_sides_of_the_damage_are_kept() {
 }
 
 #[test]
-fn what_the_server_cannot_hold_is_named() {
-    let folder = folder_with(&fs::read(Path::new(FIXTURES).join("redis8-extras.rdb")).unwrap());
-    let (_, found) = report(&folder, "salvage in -o out");
-    let lost = found["lost"].as_array().unwrap();
-    let module = lost
-        .iter()
-        .find(|loss| loss["cause"].as_str().unwrap().contains("vectorset"));
-    assert_eq!(module.unwrap()["keys"].as_array().unwrap().len(), 1);
-    assert_eq!(found["unvouched_keys"], 0);
-    assert!(report(&folder, "verify out").1["types"]["module"].is_null());
-}
-
-#[test]
-fn every_stream_with_idempotency_records_is_named_and_the_other_is_kept() {
-    let file = fs::read(Path::new(FIXTURES).join("redis86-idempotent.rdb")).unwrap();
-    let folder = folder_with(&file);
-    let (_, found) = report(&folder, "salvage in -o out");
-    let lost = found["lost"].as_array().unwrap().iter();
-    let keys: Vec<_> = lost
-        .flat_map(|loss| loss["keys"].as_array().unwrap())
-        .collect();
-    assert_eq!(keys, ["payments", "orders"]);
-    assert_eq!(report(&folder, "verify out").1["keys"], 1);
+fn what_the_server_cannot_hold_is_kept_too() {
+    for name in ["redis8-extras.rdb", "redis86-idempotent.rdb"] {
+        let file = fs::read(Path::new(FIXTURES).join(name)).unwrap();
+        let whole = report(&folder_with(&file), "verify in").1;
+        let folder = folder_with(&file[..file.len() - 9]);
+        assert_eq!(report(&folder, "salvage in -o out").0, 1);
+        assert_eq!(report(&folder, "verify out").1["types"], whole["types"]);
+    }
 }
 
 #[test]
@@ -86,12 +71,12 @@ fn an_output_replaces_nothing_unasked_and_never_its_input() {
     let path = |name| folder.path().join(name);
     fs::write(path("taken"), "precious").unwrap();
     symlink("in", path("link")).unwrap();
-    std::os::unix::net::UnixListener::bind(path("socket")).unwrap();
+    fs::create_dir(path("folder")).unwrap();
     for (output, message) in [
         ("taken", "--force"),
         ("in --force", "the input"),
         ("link --force", "the input"),
-        ("socket --force", "neither a file nor a folder"),
+        ("folder --force", "a folder"),
     ] {
         let (status, found) = report(&folder, &format!("salvage in -o {output}"));
         assert!(

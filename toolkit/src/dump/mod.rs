@@ -3,6 +3,7 @@
 //! Every way checks the file's checksum, but only at its end: a command that cannot take back what
 //! it does, such as sending to a server, calls [`Dump::verify`] first.
 
+mod damaged;
 mod key;
 mod render;
 mod walk;
@@ -17,6 +18,7 @@ use holdfast_format::rdb::{self, Decoder, Version};
 use crate::input::{spool, spool_failure};
 use crate::{Failure, Filter, read_input, shell_word, threads, with_progress};
 
+pub use damaged::DamagedDump;
 pub use key::{Found, Key, Stop};
 pub use render::{Rendered, Spill};
 pub use walk::Selected;
@@ -71,7 +73,7 @@ impl Dump {
     }
 
     pub fn written_at_ms(&self) -> Option<i64> {
-        holdfast_format::number::parse_i64(self.aux_field("ctime")?)?.checked_mul(1000)
+        written_at_ms(&self.aux)
     }
 
     pub fn select<'a>(&'a self, filter: &'a Filter) -> Result<Selected<'a>, Failure> {
@@ -111,6 +113,11 @@ impl Dump {
             Ok(())
         }
     }
+}
+
+fn written_at_ms(aux: &[AuxField]) -> Option<i64> {
+    let (_, seconds) = aux.iter().find(|(name, _)| name == b"ctime")?;
+    holdfast_format::number::parse_i64(seconds)?.checked_mul(1000)
 }
 
 /// The RDB in some LZ4 frames, and the bytes that the frames take.

@@ -24,12 +24,9 @@ impl<'a> Selected<'a> {
         buffer: &'n mut Vec<u8>,
     ) -> Result<Option<Key<'r, 'n>>, Cause> {
         let (selection, mut record) = (&self.selection, *record);
-        let (value, expires_at) = (record.value, record.attributes.expires_at);
         let name = record.key.bytes(buffer)?;
-        let passes = selection.has_db(record.db)
-            && selection.has_name(name)
-            && selection.has_value(value.kind(), expires_at, || value.plain_size())?;
-        record.attributes.expires_at = selection.expiry.apply(expires_at);
+        let passes = selection.has_key(name, &record)?;
+        record.attributes.expires_at = selection.expiry.apply(record.attributes.expires_at);
         Ok(passes.then_some(Key {
             name,
             record,

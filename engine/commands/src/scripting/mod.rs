@@ -30,6 +30,7 @@ use crate::{
     Access, Args, Categories, CommandError, CommandResult, Flags, HostCommand, KeySpec, Spec,
 };
 pub use functions::LibraryLoader;
+pub use header::of_library as library_header;
 pub(crate) use vm::MAX_MEMORY_BYTES;
 
 const fn spec(name: &'static str, arity: i32, handler: ControlHandler) -> Spec {

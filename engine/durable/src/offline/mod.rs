@@ -16,7 +16,7 @@ pub use account::{Account, Doubt, Loss, LossCause, Reason};
 pub use locate::{Aof, LocateError};
 pub use output::{Output, OutputError};
 pub use repair::{RepairError, Repaired, repair};
-pub use salvage::{Salvaged, salvage, salvage_file};
+pub use salvage::{Choice, Rescue, Salvaged, salvage};
 pub use verify::{Depth, Verified, verify_aof};
 
 /// The most that a server's `databases` setting allows, since a tool cannot know what it was.

@@ -229,7 +229,7 @@ fn remedies(
             let upgrade = "To see whether a newer release can read it, install one and run";
             let mut ways = Vec::from_iter(cause.is_newer_format().then_some((upgrade, start)));
             ways.extend(match side {
-                RecoverFrom::Rdb => salvage(has_other, settings, command_line),
+                RecoverFrom::Rdb => copy_rdb(cause, has_other, settings, command_line),
                 RecoverFrom::Aof => repair(damage, settings, command_line),
             });
             ways
@@ -237,21 +237,44 @@ fn remedies(
     }
 }
 
-fn salvage(has_aof: bool, settings: &Settings, command_line: &[String]) -> [Way; 2] {
-    let salvaged = format!("{}.salvaged", settings.dbfilename);
-    let [file, output] =
-        [&settings.dbfilename, &salvaged].map(|name| quoted(settings.dir.join(name)));
+/// Salvages a damaged RDB, or converts a sound one that holds what the server cannot.
+fn copy_rdb(
+    cause: &DamageCause,
+    has_aof: bool,
+    settings: &Settings,
+    command_line: &[String],
+) -> [Way; 2] {
+    let (purpose, command, suffix, options) = match cause {
+        // That target holds what the server holds.
+        DamageCause::Rdb {
+            cause: LoadCause::Unsupported(_),
+            ..
+        } => (
+            "To copy all that this server can hold into a new file, and list the keys that lose anything",
+            "convert",
+            "converted",
+            " --target redis-7.4 --allow-loss",
+        ),
+        _ => (
+            "To copy every intact key into a new file, and see what is lost",
+            "salvage",
+            "salvaged",
+            "",
+        ),
+    };
+    let copy = format!("{}.{suffix}", settings.dbfilename);
+    let [file, output] = [&settings.dbfilename, &copy].map(|name| quoted(settings.dir.join(name)));
     let (rdbtool, start) = (tool("rdbtool", command_line), start_command(command_line));
     // Beside an AOF, the new file would be refused as a restored backup.
     let choice = if has_aof { " --recover-from rdb" } else { "" };
     [
         (
-            "To copy every key that can be loaded into a new file, and see what is lost",
-            format!("{rdbtool} salvage {file} -o {output}"),
+            purpose,
+            format!("{rdbtool} {command} {file} -o {output}{options}"),
         ),
         (
             "And then to start from that file, which is to be the dbfilename from then on",
-            format!("{start} --dbfilename {}{choice}", quoted(salvaged)),
+            format!("{start} --dbfilename {}{choice}", quoted(copy)),
         ),
     ]
 }

@@ -20,22 +20,31 @@ pub fn encoder<W: Write>(out: W, checksum: bool) -> FrameEncoder<W> {
     FrameEncoder::with_frame_info(info, out)
 }
 
-/// Unpacks every block that can be read, and gives the first error too.
-pub fn unpack_what_can_be(bytes: &[u8]) -> (Frames<'_>, Option<Error>) {
+/// What came of unpacking frames that may be damaged.
+pub struct Unpacked {
+    /// How much of the input the frames take.
+    pub length: usize,
+    pub first_error: Option<Error>,
+}
+
+/// Unpacks every block that can be read. Only writing can fail.
+pub fn unpack_what_can_be(bytes: &[u8], out: &mut impl Write) -> io::Result<Unpacked> {
     let (mut frames, mut first_error) = (Frames::new(bytes), None);
     loop {
         let before = frames.consumed();
-        match frames.unpack_more() {
-            Ok(true) => continue,
-            Ok(false) => {}
-            Err(error) => {
-                first_error.get_or_insert(error);
-                if frames.consumed() > before {
-                    continue;
-                }
-            }
+        let has_more = frames.unpack_more().unwrap_or_else(|error| {
+            first_error.get_or_insert(error);
+            frames.consumed() > before
+        });
+        out.write_all(&frames.plain)?;
+        frames.pass_on();
+        if !has_more {
+            let length = frames.consumed();
+            return Ok(Unpacked {
+                length,
+                first_error,
+            });
         }
-        return (frames, first_error);
     }
 }
 

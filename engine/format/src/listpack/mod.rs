@@ -32,6 +32,8 @@ pub const OVERHEAD: usize = HEADER_SIZE + 1;
 /// Collections leave this encoding at this size whatever their thresholds, well short of the
 /// 4 GiB that the header can express.
 pub const MAX_SIZE: usize = 1 << 30;
+/// A listpack of up to this size has no room for an entry on which servers disagree.
+pub const ALWAYS_PORTABLE_SIZE: usize = 0x3FFF;
 
 #[inline]
 fn write_header(bytes: &mut [u8], size: usize, count: usize) {

@@ -2,7 +2,9 @@
 
 use byteorder::{ByteOrder, LittleEndian};
 
-use super::{Encoded, HEADER_SIZE, Iter, OVERHEAD, TERMINATOR, UNKNOWN_COUNT, entry};
+use super::{
+    ALWAYS_PORTABLE_SIZE, Encoded, HEADER_SIZE, Iter, OVERHEAD, TERMINATOR, UNKNOWN_COUNT, entry,
+};
 
 /// Why some bytes are not a listpack. Offsets count from its first byte.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -112,7 +114,7 @@ impl<'a> ListpackRef<'a> {
     /// later servers disagree on the back-length, and each aborts on the other's form.
     pub fn is_portable(self) -> bool {
         let mut rest = self.entries();
-        while rest.len() > 0x3FFF
+        while rest.len() > ALWAYS_PORTABLE_SIZE
             && let Some((_, content_size)) = entry::decode(rest)
         {
             if entry::has_two_forms(content_size) {
@@ -121,6 +123,24 @@ impl<'a> ListpackRef<'a> {
             rest = &rest[entry::with_back_length(rest, content_size)..];
         }
         true
+    }
+
+    /// A copy for the servers whose back-lengths are `padded` at those sizes, or for the others.
+    pub fn with_back_lengths(self, padded: bool) -> Vec<u8> {
+        let mut copy = self.bytes[..HEADER_SIZE].to_vec();
+        let mut rest = self.entries();
+        while let Some((_, content_size)) = entry::decode(rest) {
+            copy.extend_from_slice(&rest[..content_size]);
+            let is_padded = padded && entry::has_two_forms(content_size);
+            copy.extend(is_padded.then_some(0));
+            let continued = if is_padded { 0x80 } else { 0 };
+            copy.extend(entry::back_length_of(content_size).map(|digit| digit | continued));
+            rest = &rest[entry::with_back_length(rest, content_size)..];
+        }
+        copy.push(TERMINATOR);
+        let size = copy.len();
+        super::write_header(&mut copy, size, self.len());
+        copy
     }
 }
 

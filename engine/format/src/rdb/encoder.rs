@@ -3,7 +3,8 @@
 use super::reader::prefix;
 use super::value::{NODE_BARE, NODE_LISTPACK};
 use super::version::opcode;
-use super::{Attributes, Encoding, Version};
+use super::{Attributes, Encoding, RawString, Version, module};
+use crate::listpack::Element;
 use crate::lzf::Compressor;
 use crate::number::parse_i64;
 use crate::stream_id::Id;
@@ -29,6 +30,22 @@ impl Sink for Vec<u8> {
     }
 }
 
+impl<S: Sink> Sink for &mut S {
+    #[inline]
+    fn buffer(&mut self) -> &mut Vec<u8> {
+        S::buffer(self)
+    }
+
+    #[inline]
+    fn relieve(&mut self) {
+        S::relieve(self);
+    }
+
+    fn still_working(&mut self) {
+        S::still_working(self);
+    }
+}
+
 pub struct Encoder<S> {
     pub sink: S,
     compressor: Option<Compressor>,
@@ -41,6 +58,16 @@ impl<S: Sink> Encoder<S> {
             sink,
             compressor: compress.then(Compressor::default),
         }
+    }
+
+    /// Runs `work` with an encoder into another sink, which borrows this one's compressor.
+    #[inline]
+    pub fn lend<T: Sink, R>(&mut self, sink: T, work: impl FnOnce(&mut Encoder<T>) -> R) -> R {
+        let compressor = self.compressor.take();
+        let mut borrower = Encoder { sink, compressor };
+        let outcome = work(&mut borrower);
+        self.compressor = borrower.compressor;
+        outcome
     }
 
     pub fn header(&mut self, version: Version) {
@@ -57,6 +84,18 @@ impl<S: Sink> Encoder<S> {
     pub fn function(&mut self, source: &[u8]) {
         self.byte(opcode::FUNCTION);
         self.string(source);
+    }
+
+    pub fn module_aux(&mut self, data: &module::Data<'_>) {
+        self.byte(opcode::MODULE_AUX);
+        self.length(data.id);
+        self.encoded(data.items);
+    }
+
+    /// Goes between a key's attributes and its type byte, in Redis's files alone.
+    pub fn key_metadata(&mut self, stored: &[u8]) {
+        self.byte(opcode::DIALECT);
+        self.encoded(stored);
     }
 
     pub fn select(&mut self, db: u64) {
@@ -173,6 +212,30 @@ impl<S: Sink> Encoder<S> {
         self.sink.relieve();
     }
 
+    #[inline]
+    pub fn element(&mut self, element: Element<'_>) {
+        match element {
+            Element::Int(number) => self.integer(number),
+            Element::Bytes(bytes) => self.string(bytes),
+        }
+    }
+
+    /// A string in the form that it has, neither packed nor unpacked.
+    #[inline]
+    pub fn stored_string(&mut self, string: RawString<'_>) {
+        match string {
+            RawString::Int(number) => self.integer(number.into()),
+            RawString::Plain(bytes) => {
+                self.length(bytes.len() as u64);
+                self.encoded(bytes);
+            }
+            RawString::Packed { packed, length } => {
+                put_packed_lengths(self.sink.buffer(), packed.len(), length);
+                self.encoded(packed);
+            }
+        }
+    }
+
     fn long_string(&mut self, bytes: &[u8]) {
         if bytes.len() > PIECE_BYTES {
             return self.string_in_pieces(bytes);
@@ -240,7 +303,7 @@ fn put_packed_lengths(buffer: &mut Vec<u8>, packed: usize, plain: usize) {
 }
 
 #[inline]
-fn put_length(buffer: &mut Vec<u8>, length: u64) {
+pub(super) fn put_length(buffer: &mut Vec<u8>, length: u64) {
     if length < 1 << 6 {
         buffer.push(length as u8);
     } else if length < 1 << 14 {

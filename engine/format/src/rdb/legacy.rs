@@ -1,12 +1,12 @@
-//! Ziplists and zipmaps, the compact encodings before Redis 7. They are only ever read.
+//! Ziplists and zipmaps, the compact encodings before Redis 7. This reads them.
 
 use super::Cause;
 use super::reader::Reader;
 use crate::listpack::Element;
 
-const END: u8 = 0xFF;
+pub(super) const END: u8 = 0xFF;
 /// In place of a one-byte length: four little-endian bytes follow.
-const WIDE: u8 = 0xFE;
+pub(super) const WIDE: u8 = 0xFE;
 
 fn short_or_wide(reader: &mut Reader<'_>) -> Result<u64, Cause> {
     match reader.byte()? {

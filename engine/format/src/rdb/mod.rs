@@ -20,6 +20,7 @@ pub mod stream;
 mod target;
 #[cfg(test)]
 mod tests;
+mod transcode;
 mod validate;
 mod value;
 mod version;
@@ -30,7 +31,8 @@ pub use decoder::{Attributes, Decoder, Directive, KeyRecord, Record};
 pub use encoder::{Encoder, Sink};
 pub use error::{Cause, Error};
 pub use reader::RawString;
-pub use target::{Feature, Target};
+pub use target::{Feature, Features, Target};
+pub use transcode::{Dialect, FieldEdit, Transcoder};
 pub use validate::{EntryCheck, Validator};
 pub use value::{Item, ListNode, Scratch, Value};
 pub use version::{Encoding, Family, Kind, Version};

@@ -18,8 +18,8 @@ pub enum Item<'a> {
 /// A module's value or auxiliary record.
 #[derive(Clone, Copy, Debug)]
 pub struct Data<'a> {
-    id: u64,
-    items: &'a [u8],
+    pub(super) id: u64,
+    pub(super) items: &'a [u8],
     stored: &'a [u8],
 }
 
@@ -45,6 +45,13 @@ impl<'a> Data<'a> {
             TAG_UNSIGNED => Ok(data),
             _ => Err(Cause::Invalid("module record")),
         }
+    }
+
+    /// Whether an auxiliary record is one that the module wrote after the keys.
+    pub fn follows_keys(&self) -> bool {
+        const AFTER_KEYS: u64 = 2;
+        let mut reader = Reader(self.items);
+        reader.length().and_then(|_tag| reader.length()) == Ok(AFTER_KEYS)
     }
 
     /// The nine-character name of the module's type.

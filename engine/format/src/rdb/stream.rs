@@ -80,13 +80,26 @@ pub(super) fn read<'a, E: From<Cause>>(
     reader: &mut Reader<'a>,
     mut visit: impl FnMut(Part<'a>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let layout = match encoding {
+    read_entries(encoding, reader, &mut visit)?;
+    read_groups(encoding, reader, visit)
+}
+
+fn layout(encoding: Encoding) -> u8 {
+    match encoding {
         Encoding::Stream1 => 1,
         Encoding::Stream2 => 2,
         Encoding::Stream3 => 3,
         Encoding::Stream4 => 4,
         _ => 5,
-    };
+    }
+}
+
+/// Reads the nodes and the totals.
+pub(super) fn read_entries<'a, E: From<Cause>>(
+    encoding: Encoding,
+    reader: &mut Reader<'a>,
+    mut visit: impl FnMut(Part<'a>) -> Result<(), E>,
+) -> Result<(), E> {
     for _ in 0..reader.length()? {
         visit(Part::Node(Node {
             master: reader.string()?,
@@ -94,7 +107,7 @@ pub(super) fn read<'a, E: From<Cause>>(
         }))?;
     }
     let (length, last_id) = (reader.length()?, Id::read_lengths(reader)?);
-    let history = match layout {
+    let history = match layout(encoding) {
         1 => None,
         _ => Some(History {
             first_id: Id::read_lengths(reader)?,
@@ -106,7 +119,16 @@ pub(super) fn read<'a, E: From<Cause>>(
         length,
         last_id,
         history,
-    })?;
+    })
+}
+
+/// Reads all that follows the totals.
+pub(super) fn read_groups<'a, E: From<Cause>>(
+    encoding: Encoding,
+    reader: &mut Reader<'a>,
+    mut visit: impl FnMut(Part<'a>) -> Result<(), E>,
+) -> Result<(), E> {
+    let layout = layout(encoding);
     for _ in 0..reader.length()? {
         read_group(layout, reader, &mut visit)?;
     }

@@ -49,6 +49,27 @@ pub enum Feature {
 }
 
 impl Feature {
+    const ALL: [Self; 13] = [
+        Self::Functions,
+        Self::FieldExpiry,
+        Self::DistantFieldExpiry,
+        Self::Array,
+        Self::VectorSet,
+        Self::ModuleValue,
+        Self::ModuleAux,
+        Self::KeyMetadata,
+        Self::StreamCounters,
+        Self::ReleasedEntries,
+        Self::Idempotency,
+        Self::BoundaryEntry,
+        Self::SlotImport,
+    ];
+
+    /// Whether any target holds it once the right module is loaded.
+    pub fn is_a_modules(self) -> bool {
+        matches!(self, Self::ModuleValue | Self::ModuleAux)
+    }
+
     /// In the plural, or as a mass noun.
     pub fn name(self) -> &'static str {
         match self {
@@ -66,6 +87,42 @@ impl Feature {
             Self::BoundaryEntry => "stream entries at the back-length boundary",
             Self::SlotImport => "unfinished slot imports",
         }
+    }
+}
+
+/// A set of features.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Features(u16);
+
+impl Features {
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn contains(self, feature: Feature) -> bool {
+        self.0 & Self::from(feature).0 != 0
+    }
+
+    pub fn insert_if(&mut self, is_present: bool, feature: Feature) {
+        self.0 |= u16::from(is_present) << feature as u16;
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Feature> + Clone {
+        (Feature::ALL.into_iter()).filter(move |&feature| self.contains(feature))
+    }
+}
+
+impl From<Feature> for Features {
+    fn from(feature: Feature) -> Self {
+        Self(1 << feature as u16)
+    }
+}
+
+impl FromIterator<Feature> for Features {
+    fn from_iter<I: IntoIterator<Item = Feature>>(features: I) -> Self {
+        let mut set = Self::default();
+        (features.into_iter()).for_each(|feature| set.insert_if(true, feature));
+        set
     }
 }
 

@@ -8,7 +8,7 @@ use crate::number::parse_f64_lenient;
 
 pub(super) const NODE_BARE: u64 = 1;
 pub(super) const NODE_LISTPACK: u64 = 2;
-const NO_EXPIRY_VALKEY: i64 = -1;
+pub(super) const NO_EXPIRY_VALKEY: i64 = -1;
 
 /// Room to unpack the two strings that an item can have. Reuse it from value to value.
 #[derive(Default)]

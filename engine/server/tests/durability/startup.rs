@@ -246,6 +246,6 @@ fn a_stream_with_idempotency_records_is_refused_by_key() {
     let cause = "key \"payments\": stream idempotency records are not supported";
     assert_refused(
         &on_fixture("redis86-idempotent.rdb"),
-        &[cause, "rdbtool salvage"],
+        &[cause, "rdbtool convert"],
     );
 }

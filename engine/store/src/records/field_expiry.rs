@@ -6,7 +6,6 @@ use holdfast_format::listpack::Element;
 use holdfast_format::number::IntText;
 use holdfast_format::rdb::{Encoder, Encoding, Sink};
 
-use super::write::write_element;
 use crate::ValueRef;
 use crate::hash::Hash;
 
@@ -28,8 +27,8 @@ pub(super) fn write_expiring<S: Sink>(key: Option<&[u8]>, hash: &Hash, encoder: 
     encoder.length(hash.record_count() as u64);
     for ((field, value), expiry) in hash.records() {
         encoder.length(expiry.map_or(0, |at| at.abs_diff(earliest) + 1));
-        write_element(field, encoder);
-        write_element(value, encoder);
+        encoder.element(field);
+        encoder.element(value);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Writes values in RDB's encodings. Compact values go out as they are held.
 
-use holdfast_format::listpack::{Element, ListpackRef};
+use holdfast_format::listpack::ListpackRef;
 use holdfast_format::rdb::{Encoder, Encoding, Sink, Version, dump};
 
 use super::field_expiry::{expiring, write_expiring};
@@ -98,30 +98,22 @@ fn write_rows<S: Sink>(key: Option<&[u8]>, value: ValueRef<'_>, encoder: &mut En
         ValueRef::Hash(hash) => {
             begin(Encoding::Hash, hash.record_count());
             hash.records().for_each(|((field, value), _)| {
-                write_element(field, encoder);
-                write_element(value, encoder);
+                encoder.element(field);
+                encoder.element(value);
             });
         }
         ValueRef::Stream(stream) => write_stream(key, stream.messages(), stream.groups(), encoder),
         ValueRef::Set(set) => {
             begin(Encoding::Set, set.len());
-            set.iter().for_each(|member| write_element(member, encoder));
+            set.iter().for_each(|member| encoder.element(member));
         }
         ValueRef::SortedSet(zset) => {
             begin(Encoding::SortedSet, zset.len());
             // Highest first, the order in which a stock server's skip list is quickest to build.
             zset.iter().rev().for_each(|pair| {
-                write_element(pair.member, encoder);
+                encoder.element(pair.member);
                 encoder.score(pair.score());
             });
         }
-    }
-}
-
-#[inline]
-pub(super) fn write_element<S: Sink>(element: Element<'_>, encoder: &mut Encoder<S>) {
-    match element {
-        Element::Int(number) => encoder.integer(number),
-        Element::Bytes(bytes) => encoder.string(bytes),
     }
 }

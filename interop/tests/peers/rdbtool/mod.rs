@@ -1,5 +1,6 @@
 //! `rdbtool` on the shared corpus, and against real servers.
 
+mod convert;
 mod replay;
 
 use std::process::Command;

@@ -1,4 +1,4 @@
-//! Copies the records that the server can hold, byte for byte, and accounts for the others.
+//! Copies the records that are sound and wanted, byte for byte, and accounts for the others.
 
 use std::hash::BuildHasher;
 use std::io::{self, Write};
@@ -9,11 +9,12 @@ use std::sync::atomic::AtomicU64;
 use foldhash::HashSet;
 use foldhash::quality::RandomState;
 use holdfast_format::rdb::{
-    Cause, Directive, Encoder, KeyRecord, RawString, Record, Scratch, Validator, Version, resync,
+    Cause, Decoder, Dialect, Directive, Encoder, Family, KeyRecord, Kind, RawString, Record,
+    Scratch, Target, Transcoder, Validator, Version, resync,
 };
 use holdfast_store::{Store, Thresholds, records};
 
-use super::Salvaged;
+use super::{Choice, Salvaged};
 use crate::offline::{Account, DATABASES, Doubt, Loss, LossCause, Reason};
 use crate::snapshot::{LoadCause, LoadOptions, RdbWriter, load_rdb};
 
@@ -38,6 +39,8 @@ pub(super) struct Found<'a> {
 pub(super) struct Copier<'a, 'o> {
     file: &'a Path,
     bytes: &'a [u8],
+    version: Version,
+    choice: Option<Choice<'a>>,
     account: &'o mut Account,
     writer: Encoder<RdbWriter<&'o mut dyn Write>>,
     salvaged: Salvaged,
@@ -45,7 +48,10 @@ pub(super) struct Copier<'a, 'o> {
     seen: HashSet<[u64; 2]>,
     hashers: [RandomState; 2],
     /// Keys from damaged chunks go last, so that a garbled name cannot displace a sound key.
-    doubtful: Vec<(KeyRecord<'a>, Range<usize>)>,
+    /// These are runs of neighbours, each with its database.
+    doubtful: Vec<(Range<usize>, u64)>,
+    /// Where the metadata just met lies. It goes wherever its key goes.
+    metadata: Option<Range<usize>>,
     /// Runs of neighbouring keys that were copied without proof, and the number in each.
     unvouched: Vec<(Range<usize>, u64)>,
     has_text_keys: bool,
@@ -53,6 +59,8 @@ pub(super) struct Copier<'a, 'o> {
     /// The records other than keys that were copied, after the header.
     directives: Vec<u8>,
     room: (Validator, Scratch),
+    transcoder: Transcoder,
+    name: Vec<u8>,
 }
 
 impl<'a, 'o> Copier<'a, 'o> {
@@ -60,14 +68,20 @@ impl<'a, 'o> Copier<'a, 'o> {
         file: &'a Path,
         bytes: &'a [u8],
         version: Version,
+        choice: Option<Choice<'a>>,
         out: &'o mut dyn Write,
         account: &'o mut Account,
-    ) -> io::Result<Self> {
+    ) -> Self {
         let mut encoder = Encoder::new(Vec::new(), false);
         encoder.header(version);
-        Ok(Self {
+        Self {
             file,
             bytes,
+            version,
+            choice,
+            metadata: None,
+            transcoder: Transcoder::default(),
+            name: Vec::new(),
             account,
             writer: Encoder::new(RdbWriter::of_version(out, version), false),
             salvaged: Salvaged {
@@ -84,7 +98,7 @@ impl<'a, 'o> Copier<'a, 'o> {
             has_binary_keys: false,
             directives: encoder.sink,
             room: Default::default(),
-        })
+        }
     }
 
     pub fn may_have_binary_keys(&self) -> bool {
@@ -109,11 +123,20 @@ impl<'a, 'o> Copier<'a, 'o> {
     /// Copies a record or accounts for it. False if it is damaged.
     pub fn take(&mut self, found: Found<'a>) -> io::Result<bool> {
         let Found {
-            span,
+            mut span,
             record,
             proof,
             ..
         } = found;
+        let metadata = self.metadata.take().filter(|lead| lead.end == span.start);
+        match (record, metadata) {
+            (Record::Other(Directive::KeyMetadata(_)), _) if self.choice.is_some() => {
+                self.metadata = Some(span);
+                return Ok(true);
+            }
+            (Record::Key(_), Some(lead)) => span.start = lead.start,
+            _ => {}
+        }
         let (checked, key) = match record {
             Record::Key(key) => (self.check_key(&key), Some(key)),
             Record::Other(directive) => (self.check_directive(&directive, &span), None),
@@ -121,10 +144,13 @@ impl<'a, 'o> Copier<'a, 'o> {
         match (checked, key) {
             (Ok(false), _) => {}
             (Ok(true), Some(key)) if proof == Proof::InDamagedChunk => {
-                self.doubtful.push((key, span))
+                match self.doubtful.last_mut() {
+                    Some((run, db)) if (run.end, *db) == (span.start, key.db) => run.end = span.end,
+                    _ => self.doubtful.push((span, key.db)),
+                }
             }
             (Ok(true), Some(key)) => self.copy_key(&key, span, proof)?,
-            (Ok(true), None) => self.writer.sink.unmarked(&self.bytes[span])?,
+            (Ok(true), None) => self.copy_directive(record, span)?,
             (Err(cause), _) => {
                 let is_sound = matches!(cause, LoadCause::Unsupported(_));
                 self.lose(span, cause)
@@ -135,21 +161,23 @@ impl<'a, 'o> Copier<'a, 'o> {
         Ok(true)
     }
 
-    /// Whether the server would store the key. It skips an empty collection.
+    /// Whether the key is to be copied. Servers skip an empty collection.
     fn check_key(&mut self, record: &KeyRecord<'_>) -> Result<bool, LoadCause> {
         if record.db >= DATABASES as u64 {
             return Err(Cause::Invalid("database number").into());
         }
         let (validator, scratch) = &mut self.room;
-        let key = record.key.to_vec()?;
-        validator.validate(&record.value)?;
+        let key = record.key.bytes(&mut self.name)?;
+        let elements = validator.validate(&record.value)?;
         let is_text = resync::is_text(record.key);
         self.has_text_keys |= is_text;
         self.has_binary_keys |= !is_text;
-        Ok(
-            records::read_entry(&key, &record.value, None, &Thresholds::default(), scratch)?
-                .is_some(),
-        )
+        if let Some(choice) = self.choice {
+            let exists = elements > 0 || record.value.kind() == Kind::Stream;
+            return Ok(exists && (choice.admits)(key, record)?);
+        }
+        let entry = records::read_entry(key, &record.value, None, &Thresholds::default(), scratch);
+        Ok(entry?.is_some())
     }
 
     /// Whether the record is to be copied. The loader itself is asked about those that hold data.
@@ -172,6 +200,10 @@ impl<'a, 'o> Copier<'a, 'o> {
             | Directive::SlotSizes { .. }
             | Directive::End { .. } => Ok(false),
             Directive::Function(_) if !is_bare => Err(Cause::Invalid("function library").into()),
+            Directive::ModuleAux(data) if self.choice.is_some() && is_bare => {
+                data.validate()?;
+                Ok(true)
+            }
             Directive::Function(_)
             | Directive::ModuleAux(_)
             | Directive::KeyMetadata(_)
@@ -197,18 +229,37 @@ impl<'a, 'o> Copier<'a, 'o> {
         }
     }
 
+    fn copy_directive(&mut self, record: Record<'_>, span: Range<usize>) -> io::Result<()> {
+        const TIME_FIELD: &[u8] = b"ctime";
+        match (record, self.choice.and_then(|choice| choice.written_at_ms)) {
+            (
+                Record::Other(Directive::Aux {
+                    name: RawString::Plain(TIME_FIELD),
+                    ..
+                }),
+                Some(ms),
+            ) => {
+                let mut field = Encoder::new(Vec::new(), false);
+                field.aux(TIME_FIELD, (ms / 1000).to_string().as_bytes());
+                self.writer.sink.unmarked(&field.sink)
+            }
+            _ => self.writer.sink.unmarked(&self.bytes[span]),
+        }
+    }
+
     fn copy_key(
         &mut self,
         record: &KeyRecord<'_>,
         span: Range<usize>,
         proof: Proof,
     ) -> io::Result<()> {
-        let key = record.key.to_vec().unwrap_or_default();
+        let key = record.key.bytes(&mut self.name).unwrap_or_default();
         let hash = self
             .hashers
             .each_ref()
-            .map(|hasher| hasher.hash_one((record.db, &key)));
+            .map(|hasher| hasher.hash_one((record.db, key)));
         if !self.seen.insert(hash) {
+            let key = key.to_vec();
             self.lose(span, LoadCause::from(Cause::DuplicateKey))
                 .name([key]);
             return Ok(());
@@ -223,15 +274,63 @@ impl<'a, 'o> Copier<'a, 'o> {
                 _ => self.unvouched.push((span.clone(), 1)),
             }
         }
+        self.write_key(record, span)
+    }
+
+    /// The first key in a span that has been read before, with its metadata and its end.
+    fn reread(&self, span: &Range<usize>, db: u64) -> (KeyRecord<'a>, Option<&'a [u8]>, usize) {
+        let file = Decoder::assuming(self.bytes, self.version);
+        let mut decoder = (file.resume_at(span.start, db)).expect("the span is in the file");
+        let mut metadata = None;
+        loop {
+            match decoder.next_record().expect("the span has been read") {
+                Record::Key(record) => return (record, metadata, decoder.offset()),
+                Record::Other(Directive::KeyMetadata(stored)) => metadata = Some(stored),
+                Record::Other(_) => {}
+            }
+        }
+    }
+
+    fn write_key(&mut self, record: &KeyRecord<'_>, span: Range<usize>) -> io::Result<()> {
+        let edit = self.choice.and_then(|choice| choice.edit);
+        let mut attributes = record.attributes;
+        if let Some(edit) = edit {
+            attributes.expires_at = attributes.expires_at.and_then(edit);
+        }
         self.writer.sink.select(record.db);
-        self.writer.attributes(&record.attributes);
-        self.writer.encoded(&self.bytes[record.offset..span.end]);
+        self.writer.attributes(&attributes);
+        if span.start < record.offset
+            && let (_, Some(metadata), _) = self.reread(&span, record.db)
+        {
+            self.writer.key_metadata(metadata);
+        }
+        if edit.is_some() && record.value.encoding().has_field_expiry() {
+            let target = match self.version.family {
+                Family::Redis => Target::Redis74,
+                Family::Valkey => Target::Valkey9,
+            };
+            let dialect = Dialect {
+                target,
+                edit,
+                now_ms: i64::MIN,
+            };
+            (self
+                .transcoder
+                .write(Some(record.key), &record.value, &dialect, &mut self.writer))
+            .expect("the value has been validated");
+        } else {
+            self.writer.encoded(&self.bytes[record.offset..span.end]);
+        }
         self.writer.sink.end_key()
     }
 
     pub fn finish(mut self, length: Option<usize>) -> io::Result<Salvaged> {
-        for (record, span) in std::mem::take(&mut self.doubtful) {
-            self.copy_key(&record, span, Proof::InDamagedChunk)?;
+        for (mut run, db) in std::mem::take(&mut self.doubtful) {
+            while !run.is_empty() {
+                let (record, _, end) = self.reread(&run, db);
+                self.copy_key(&record, run.start..end, Proof::InDamagedChunk)?;
+                run.start = end;
+            }
         }
         self.unvouched.sort_by_key(|(span, _)| span.start);
         self.account

@@ -113,7 +113,8 @@ impl<'a, 'o> Walk<'a, 'o> {
             Record::Other(Directive::End { checksum, covered }) => {
                 return self.end(start, checksum, covered);
             }
-            // A chunk holds nothing but keys.
+            // A chunk holds nothing but keys, and what is attached to them.
+            Record::Other(Directive::KeyMetadata(_)) => {}
             Record::Other(aux) if is_in_chunk && ChunkMark::parse(&aux).is_none() => {
                 return self.fault(start, db_before, Cause::Invalid("record"));
             }
