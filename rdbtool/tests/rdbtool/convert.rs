@@ -1,5 +1,6 @@
 use std::fs;
 
+use holdfast_format::listpack::Listpack;
 use holdfast_format::rdb::{
     Decoder, Directive, Encoder, Encoding, Item, Record, Scratch, Target, checksum,
 };
@@ -313,4 +314,27 @@ fn a_value_too_large_to_buffer_passes_between_small_ones_and_through_lz4() {
             .unwrap();
         assert!(output.status.success() && items(&output.stdout) == ["0 a 1", &large, "0 z 2"]);
     }
+}
+
+#[test]
+fn an_element_at_the_back_length_boundary_leaves_its_listpack() {
+    let text = vec![b'x'; 16_378];
+    let listpack: Listpack = [&text[..], b"1"].into_iter().collect();
+    let bench = Bench::new().with("in", Target::Redis8, |out| {
+        for (key, encoding) in [
+            (b"h", Encoding::HashListpack),
+            (b"s", Encoding::SetListpack),
+            (b"z", Encoding::SortedSetListpack),
+        ] {
+            out.begin_value(encoding, Some(key));
+            out.string(listpack.as_bytes());
+        }
+    });
+    let file = bench.output("convert in --target redis-7.2");
+    let encodings = records(&file).filter_map(|record| match record {
+        Record::Key(key) => Some(key.value.encoding()),
+        Record::Other(_) => None,
+    });
+    assert!(encodings.eq([Encoding::Hash, Encoding::Set, Encoding::SortedSet]));
+    assert!(items(&file) == items(&fs::read(bench.0.path().join("in")).unwrap()));
 }

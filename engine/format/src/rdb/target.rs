@@ -182,12 +182,6 @@ impl Target {
         }
     }
 
-    /// The most portable target that holds all of `features`.
-    pub fn most_portable(features: impl Iterator<Item = Feature> + Clone) -> Option<Self> {
-        let mut targets = Self::ALL.into_iter();
-        targets.find(|target| features.clone().all(|feature| target.holds(feature)))
-    }
-
     /// Whether it knows the type byte in this meaning, and still writes or loads it as a matter of
     /// course. The forms of Redis 7.4's previews do not count.
     pub fn reads(self, encoding: Encoding) -> bool {

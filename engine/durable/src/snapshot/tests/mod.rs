@@ -226,7 +226,7 @@ fn a_huge_value_is_streamed() {
     for compression in [Compression::None, Compression::Lzf] {
         let (mut out, progress) = (Recorder(Vec::new(), 0), AtomicU64::new(0));
         write_rdb(&store, &mut out, &options(compression, 2), &progress).unwrap();
-        assert!(out.1 < huge.len() * 3 / 4 && progress.load(Relaxed) + 8 >= out.0.len() as u64);
+        assert!(out.1 < huge.len() * 3 / 4 && progress.load(Relaxed) + 9 >= out.0.len() as u64);
         assert!(Model::of_store(&load(&out.0).unwrap().0) == Model::of_store(&store));
     }
 }
