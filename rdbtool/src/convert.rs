@@ -1,7 +1,7 @@
 //! `rdbtool convert`.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use holdfast_toolkit::convert::{Conversion, Holder, Plan, Usage};
 use holdfast_toolkit::dump::Dump;
@@ -25,6 +25,13 @@ pub struct Convert {
     /// RDB files
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    #[command(flatten)]
+    rewrite: Rewrite,
+}
+
+/// The options of every command that makes an RDB of its inputs.
+#[derive(clap::Args)]
+pub struct Rewrite {
     /// The file to write, or - for standard output
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
@@ -42,30 +49,56 @@ pub struct Convert {
 
 impl Task for Convert {
     fn run(&self, as_json: bool) -> Result<Report, Failure> {
-        if self.files.iter().filter(|file| is_pipe_name(file)).count() > 1 {
+        self.rewrite.run(&self.files, Dump::open, as_json)
+    }
+
+    fn takes_stdout(&self) -> bool {
+        self.rewrite.takes_stdout()
+    }
+}
+
+impl Rewrite {
+    pub fn run(
+        &self,
+        files: &[PathBuf],
+        open: impl Fn(&Path) -> Result<Dump, Failure>,
+        as_json: bool,
+    ) -> Result<Report, Failure> {
+        if files.iter().filter(|file| is_pipe_name(file)).count() > 1 {
             return Err(Failure::new("standard input can be read only once"));
         }
-        let destination = Destination::new(&self.output, self.force, &self.files, Content::Binary)?;
-        let dumps = self.files.iter().map(|file| Dump::open(file));
+        let destination = Destination::new(&self.output, self.force, files, Content::Binary)?;
+        let dumps = files.iter().map(|file| open(file));
         let dumps = dumps.collect::<Result<Vec<_>, _>>()?;
         let plan = Plan::new(&dumps, &self.filter, &self.conversion)?;
+        let reporter = Reporter {
+            files,
+            output: &self.output,
+            conversion: &self.conversion,
+        };
         if plan.is_refused() {
-            let report = self.refusal(&plan);
+            let report = reporter.refusal(&plan);
             return match as_json {
                 true => Ok(report),
                 false => Err(Failure::new(report.lines.join("\n"))),
             };
         }
         destination.write(|out| plan.write(out, self.compress.is_some()))?;
-        Ok(self.report(&plan))
+        Ok(reporter.report(&plan))
     }
 
-    fn takes_stdout(&self) -> bool {
+    pub fn takes_stdout(&self) -> bool {
         is_pipe_name(&self.output)
     }
 }
 
-impl Convert {
+struct Reporter<'a> {
+    files: &'a [PathBuf],
+    output: &'a Path,
+    conversion: &'a Conversion,
+}
+
+impl Reporter<'_> {
     fn refusal(&self, plan: &Plan<'_>) -> Report {
         let target = self.conversion.target.unwrap_or(plan.target);
         let error = format!("{target} cannot hold everything, so nothing was written");
@@ -89,7 +122,7 @@ impl Convert {
     }
 
     fn report(&self, plan: &Plan<'_>) -> Report {
-        let (output, version) = (safe_path(&self.output), plan.target.version());
+        let (output, version) = (safe_path(self.output), plan.target.version());
         let target = self.conversion.target.unwrap_or(plan.target);
         let keys = counted(plan.keys(), "key");
         let mut lines = vec![format!("wrote {output}: {keys}, as {version} for {target}")];

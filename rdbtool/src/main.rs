@@ -4,6 +4,7 @@ mod census;
 mod convert;
 mod export;
 mod get;
+mod import;
 mod info;
 mod keys;
 mod replay;
@@ -38,6 +39,7 @@ enum Command {
     Keys(keys::Keys),
     Get(get::Get),
     Export(export::Export),
+    Import(import::Import),
     Convert(convert::Convert),
     Salvage(salvage::Salvage),
     Replay(replay::Replay),
@@ -51,6 +53,7 @@ fn main() -> ExitCode {
         Command::Keys(task) => task,
         Command::Get(task) => task,
         Command::Export(task) => task,
+        Command::Import(task) => task,
         Command::Convert(task) => task,
         Command::Salvage(task) => task,
         Command::Replay(task) => task,

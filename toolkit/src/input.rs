@@ -32,16 +32,14 @@ pub fn read_input(path: &Path) -> Result<Contents, Failure> {
 }
 
 /// Maps what `fill` writes to a temporary file, which has no name and so cannot be left behind.
-pub(crate) fn spool(
-    fill: impl FnOnce(&mut File) -> Result<(), Failure>,
-) -> Result<Contents, Failure> {
+pub fn spool(fill: impl FnOnce(&mut File) -> Result<(), Failure>) -> Result<Contents, Failure> {
     let mut file = tempfile::tempfile().map_err(spool_failure)?;
     fill(&mut file)?;
     let path = format!("/proc/self/fd/{}", file.as_raw_fd());
     OsDisk.map(path.as_ref()).map_err(spool_failure)
 }
 
-pub(crate) fn spool_failure(error: io::Error) -> Failure {
+pub fn spool_failure(error: io::Error) -> Failure {
     Failure::new(format_args!(
         "cannot copy the input to {} (TMPDIR chooses the folder): {error}",
         safe_path(&std::env::temp_dir())

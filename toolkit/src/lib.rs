@@ -22,7 +22,7 @@ pub use failure::Failure;
 pub use filter::{Filter, Selection};
 pub use holdfast_durable::snapshot::RdbWriter;
 pub use holdfast_format::rdb::{Feature, Target};
-pub use input::{is_pipe_name, read_input};
+pub use input::{is_pipe_name, read_input, spool, spool_failure};
 pub use progress::{following, with_progress};
 pub use report::{OutputOptions, Report, Task, Verdict, help_with, help_with_statuses};
 pub use serde_json::{self, json};

@@ -2,6 +2,7 @@
 
 mod convert;
 mod inspect;
+mod json;
 mod replay;
 mod salvage;
 mod verify;

@@ -32,7 +32,7 @@ impl Extra {
             }
             Directive::ModuleAux(data) => {
                 data.validate()?;
-                encoder.module_aux(&data);
+                encoder.module_aux(data.as_bytes());
                 (Feature::ModuleAux, data.name(), data.follows_keys())
             }
             Directive::SlotImport(_) => (Feature::SlotImport, "slot import".to_owned(), false),

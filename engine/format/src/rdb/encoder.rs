@@ -3,7 +3,7 @@
 use super::reader::prefix;
 use super::value::{NODE_BARE, NODE_LISTPACK};
 use super::version::opcode;
-use super::{Attributes, Encoding, RawString, Version, module};
+use super::{Attributes, Encoding, RawString, Version};
 use crate::listpack::Element;
 use crate::lzf::Compressor;
 use crate::number::parse_i64;
@@ -86,10 +86,9 @@ impl<S: Sink> Encoder<S> {
         self.string(source);
     }
 
-    pub fn module_aux(&mut self, data: &module::Data<'_>) {
+    pub fn module_aux(&mut self, stored: &[u8]) {
         self.byte(opcode::MODULE_AUX);
-        self.length(data.id);
-        self.encoded(data.items);
+        self.encoded(stored);
     }
 
     /// Goes between a key's attributes and its type byte, in Redis's files alone.

@@ -18,8 +18,8 @@ pub enum Item<'a> {
 /// A module's value or auxiliary record.
 #[derive(Clone, Copy, Debug)]
 pub struct Data<'a> {
-    pub(super) id: u64,
-    pub(super) items: &'a [u8],
+    id: u64,
+    items: &'a [u8],
     stored: &'a [u8],
 }
 

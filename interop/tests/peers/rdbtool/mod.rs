@@ -1,6 +1,7 @@
 //! `rdbtool` on the shared corpus, and against real servers.
 
 mod convert;
+mod json;
 mod replay;
 
 use std::process::Command;
