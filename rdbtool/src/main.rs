@@ -2,11 +2,13 @@
 
 mod census;
 mod convert;
+mod diff;
 mod export;
 mod get;
 mod import;
 mod info;
 mod keys;
+mod memory;
 mod replay;
 mod salvage;
 mod verify;
@@ -41,6 +43,8 @@ enum Command {
     Export(export::Export),
     Import(import::Import),
     Convert(convert::Convert),
+    Diff(diff::Diff),
+    Memory(memory::Memory),
     Salvage(salvage::Salvage),
     Replay(replay::Replay),
 }
@@ -55,6 +59,8 @@ fn main() -> ExitCode {
         Command::Export(task) => task,
         Command::Import(task) => task,
         Command::Convert(task) => task,
+        Command::Diff(task) => task,
+        Command::Memory(task) => task,
         Command::Salvage(task) => task,
         Command::Replay(task) => task,
     };

@@ -8,7 +8,7 @@ use byteorder::{ByteOrder, LittleEndian};
 
 use crate::slack;
 
-const HEADER_SIZE: usize = 8;
+pub const HEADER_SIZE: usize = 8;
 
 /// Why some bytes are not an intset.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -6,6 +6,7 @@ mod dict;
 mod entry;
 mod eviction;
 mod fingerprint;
+pub mod footprint;
 pub mod hash;
 mod key_hash;
 mod key_spot;

@@ -1,8 +1,10 @@
 //! `rdbtool`, run as users run it.
 
 mod convert;
+mod diff;
 mod inspect;
 mod json;
+mod memory;
 mod replay;
 mod salvage;
 mod verify;
@@ -10,8 +12,10 @@ mod verify;
 use std::path::Path;
 use std::process::{Command, Output};
 
+use holdfast_format::rdb::{self, Encoder, Encoding, Version};
 use holdfast_toolkit::json;
 use holdfast_toolkit::serde_json::{self, Value};
+use tempfile::NamedTempFile;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures");
 
@@ -30,6 +34,23 @@ fn run(command: &mut Command) -> (i32, String, String) {
     } = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     (status.code().unwrap(), text(stdout), text(stderr))
+}
+
+/// An RDB of the records that `fill` writes.
+fn file_of(fill: impl FnOnce(&mut Encoder<Vec<u8>>)) -> NamedTempFile {
+    let mut encoder = Encoder::new(Vec::new(), true);
+    encoder.header(Version::PORTABLE);
+    fill(&mut encoder);
+    encoder.end();
+    let trailer = rdb::checksum(&encoder.sink).to_le_bytes();
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, [&encoder.sink[..], &trailer].concat()).unwrap();
+    file
+}
+
+fn put_string(encoder: &mut Encoder<Vec<u8>>, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
+    encoder.begin_value(Encoding::String, Some(key.as_ref()));
+    encoder.string(value.as_ref());
 }
 
 fn sound_file() -> Vec<u8> {

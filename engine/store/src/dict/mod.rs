@@ -17,6 +17,7 @@ mod tests;
 mod walk;
 
 use crate::entry::{Entry, TAG_BITS};
+use crate::footprint::allocation;
 use crate::key_hash::KeyHash;
 use alarms::Alarms;
 use partition::Partition;
@@ -106,6 +107,20 @@ impl Dict {
         let sample = &self.partitions[..self.partitions.len().min(SAMPLE)];
         let slots: usize = sample.iter().map(|each| size_of_val(each.slots())).sum();
         size_of_val(&*self.partitions) + slots * (self.partitions.len() / sample.len())
+    }
+
+    /// What a table would take, without its entries, once reserved for `len` and filled.
+    pub fn footprint(len: usize) -> usize {
+        /// The middles of eight equally likely slices of a normal distribution.
+        const DEVIATIONS: [f64; 8] = [-1.53, -0.89, -0.49, -0.16, 0.16, 0.49, 0.89, 1.53];
+        let partitions = 1 << depth_for(len);
+        let mean = len as f64 / partitions as f64;
+        // A partition that draws more than its share of the keys may have to grow.
+        let spread = (mean - mean / partitions as f64).sqrt();
+        let slots =
+            DEVIATIONS.map(|by| partition::slots_for((mean + by.max(0.0) * spread) as usize));
+        let slots = slots.iter().sum::<usize>() * partitions / DEVIATIONS.len();
+        allocation(partitions * size_of::<Partition>()) + slots * size_of::<Option<Entry>>()
     }
 
     /// The bytes that the table and its entries take, estimated from the first few entries.

@@ -32,7 +32,7 @@ fn max_len(homes: usize) -> usize {
 
 /// The smallest of 4, 6, 8, 12, 16, 24, ... slots with room for `len`. Each is an exact size
 /// class of the allocator.
-fn slots_for(len: usize) -> usize {
+pub(super) fn slots_for(len: usize) -> usize {
     let mut slots = 4;
     while max_len(slots - spill_slots(slots)) < len {
         slots += slots / if slots.is_power_of_two() { 2 } else { 3 };

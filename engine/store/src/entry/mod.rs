@@ -18,6 +18,7 @@ use std::mem::ManuallyDrop;
 use std::num::NonZeroU64;
 use std::{ptr, slice};
 
+use crate::footprint::allocation;
 use crate::value::{RawString, Stored, Value, ValueRef};
 
 /// The width of the hash fragment that a table keeps in the word.
@@ -159,6 +160,17 @@ pub fn prefetch<T>(address: *const T) {
 }
 
 impl Entry {
+    /// What an entry would take with a string of `string_len` bytes, or else with a bare `Value`.
+    #[inline]
+    pub(crate) fn footprint(key_len: usize, string_len: Option<usize>, expires: bool) -> usize {
+        let (flags, outside) = match string_len {
+            Some(len @ ..=INLINE_LIMIT) => ((len as u16) << INLINE_SHIFT, 0),
+            _ => (HOLDS_VALUE, string_len.unwrap_or(0)),
+        };
+        let flags = flags | if expires { HAS_EXPIRY } else { 0 };
+        allocation(Shape { flags, key_len }.layout().size()) + allocation(outside)
+    }
+
     /// An entry that holds a copy of `bytes`.
     #[inline]
     pub fn string(key: &[u8], bytes: &[u8], expiry: Option<i64>) -> Self {

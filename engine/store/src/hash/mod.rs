@@ -37,6 +37,9 @@ fn pair_of(entry: &Entry) -> Pair<'_> {
 }
 
 impl Hash {
+    /// What a large hash keeps in a box, besides what its table owns.
+    pub(crate) const TABLE_BOX_BYTES: usize = size_of::<Table>();
+
     /// The fields and values as one listpack, if that is how they are held.
     pub fn as_listpack(&self) -> Option<ListpackRef<'_>> {
         match &self.0 {

@@ -2,6 +2,7 @@
 
 mod chunk;
 mod chunked;
+mod footprint;
 mod limit;
 mod nodes;
 #[cfg(test)]
@@ -11,6 +12,7 @@ mod walk;
 use holdfast_format::listpack::{Element, Listpack, Position};
 
 use self::chunked::Chunked;
+pub(crate) use self::footprint::footprint;
 use self::limit::Limit;
 pub use self::nodes::{ListBuilder, Node, Nodes};
 use self::walk::Needle;

@@ -27,7 +27,7 @@ enum Form {
     Table(Box<Dict>),
 }
 
-fn max_intset_len(thresholds: &Thresholds) -> usize {
+pub(crate) fn max_intset_len(thresholds: &Thresholds) -> usize {
     thresholds.set_max_intset_entries.min(MAX_INTSET_LEN)
 }
 

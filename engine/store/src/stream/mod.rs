@@ -2,6 +2,7 @@
 //!
 //! Unlike the other collections, a stream with no entries is still a key.
 
+mod footprint;
 mod group;
 mod messages;
 mod node;
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use holdfast_format::stream_id::Id;
 
+pub(crate) use self::footprint::footprint;
 pub use self::group::{Consumer, ConsumerId, Group, Pending};
 pub use self::messages::{Counters, Keep, Messages};
 pub use self::node::Message;

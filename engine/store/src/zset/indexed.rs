@@ -15,6 +15,7 @@ use std::ops::Range;
 
 use super::tree::{self, Item, Member, Tree};
 use super::{Change, SortedSetError, settle};
+use crate::footprint::allocation;
 use crate::{Address, Dict, Entry, KeyHash};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,6 +56,11 @@ fn item_of(entry: &Entry) -> Item<Handle> {
 pub struct Indexed {
     index: Dict,
     tree: Tree<Handle>,
+}
+
+/// What a loaded set of `len` members takes, without their entries.
+pub fn indexed_footprint(len: usize) -> usize {
+    allocation(size_of::<Indexed>()) + Dict::footprint(len) + Tree::<Handle>::footprint(len)
 }
 
 impl Indexed {

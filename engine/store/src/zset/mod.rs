@@ -18,6 +18,8 @@ use holdfast_format::listpack::{Listpack, ListpackRef};
 
 pub use self::build::{SortedSetBuilder, SortedSetError, Tally};
 use self::compact::Pairs;
+pub(crate) use self::compact::with_score_element;
+pub(crate) use self::indexed::indexed_footprint;
 use self::indexed::{Indexed, score_of};
 pub use self::iter::{Iter, Pair};
 use self::iter::{Score, Source};
@@ -56,7 +58,7 @@ fn settle(held: Option<f64>, decide: impl FnOnce(Option<f64>) -> Option<f64>) ->
     wanted.map(without_negative_zero)
 }
 
-fn fits_listpack(len: usize, longest_member: usize, thresholds: &Thresholds) -> bool {
+pub(crate) fn fits_listpack(len: usize, longest_member: usize, thresholds: &Thresholds) -> bool {
     len <= thresholds.zset_max_listpack_entries
         && longest_member <= thresholds.zset_max_listpack_value
 }

@@ -1,7 +1,9 @@
 //! `rdbtool` on the shared corpus, and against real servers.
 
 mod convert;
+mod diff;
 mod json;
+mod memory;
 mod replay;
 
 use std::process::Command;

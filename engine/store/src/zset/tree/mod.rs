@@ -15,6 +15,7 @@ use std::mem;
 use std::ops::Range;
 
 use self::node::{BRANCH_CAPACITY, Child, Children, Items, LEAF_CAPACITY, Node};
+use crate::footprint::{allocation, branches_over};
 
 /// A handle on a member's bytes. Within one tree, handles are equal exactly when their bytes are.
 pub trait Member: Copy + Eq {
@@ -71,6 +72,12 @@ impl<M: Member> Tree<M> {
     #[inline]
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    /// What [`Self::from_items`] makes of `len` items.
+    pub fn footprint(len: usize) -> usize {
+        let leaves = len.div_ceil(LEAF_CAPACITY);
+        (leaves + branches_over(leaves, BRANCH_CAPACITY)) * allocation(size_of::<Node<M>>())
     }
 
     /// An estimate that takes nodes to be four fifths full.
