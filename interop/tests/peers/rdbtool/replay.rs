@@ -308,6 +308,15 @@ fn large_values_go_in_pieces_and_those_above_the_limit_are_refused() {
         replay(&file, &url(&server), &["--allow-loss"]).unwrap();
         (expected.0).retain(|(_, key), _| key != b"huge" && key != b"hash");
         server.state().assert_same(&expected, "with a limit");
+
+        // With the limit hidden, the server hangs up in the middle of a command.
+        empty(&server);
+        server.client().run_ok("ACL SETUSER default -config");
+        let error = replay(&file, &url(&server), &["--match", "hash"]).unwrap_err();
+        assert!(
+            error.contains("of key \"hash\"") && error.contains("invalid bulk length"),
+            "{error}"
+        );
     }
 }
 
