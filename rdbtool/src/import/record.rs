@@ -78,7 +78,7 @@ impl<'a, W: Write> Records<'a, W> {
         };
         let attributes = Attributes {
             expires_at: expires_at.integer()?,
-            idle_seconds: idle_seconds.integer()?,
+            idle_seconds: idle_seconds.integer::<u32>()?.map(u64::from),
             frequency: frequency.integer()?,
         };
         self.write_key(database(db)?, &key.bytes()?, kind, &attributes, value)

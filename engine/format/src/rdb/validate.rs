@@ -181,6 +181,7 @@ struct StreamCheck {
     entries: EntryCheck,
     groups: HashSet<Vec<u8>>,
     consumers: HashSet<Vec<u8>>,
+    producers: HashSet<Vec<u8>>,
     /// The group's pending entries, and whether each has been claimed or released yet.
     pending: HashMap<Id, bool>,
 }
@@ -215,10 +216,17 @@ impl StreamCheck {
                 self.pending.insert(id, true) == Some(false),
                 "stream: a claimed entry is not pending, or is claimed twice",
             ),
-            Part::Producer(name) | Part::Produced { message: name, .. } => {
-                name.bytes(buffer).map(drop)
-            }
-            Part::Idempotency { .. } | Part::IdempotencyTotals { .. } => Ok(()),
+            // Redis 8.8 loads no others.
+            Part::Idempotency { seconds, max_size } => require(
+                (1..=86_400).contains(&seconds) && (1..=10_000).contains(&max_size),
+                "stream: an idempotency setting is out of range",
+            ),
+            Part::Producer(name) => require(
+                self.producers.insert(name.to_vec()?),
+                "stream: a producer repeats",
+            ),
+            Part::Produced { message, .. } => message.bytes(buffer).map(drop),
+            Part::IdempotencyTotals { .. } => Ok(()),
         }
     }
 

@@ -10,7 +10,7 @@ use super::{rdb_samples, rdbtool};
 use crate::corpus::Sample;
 use crate::{python, shared};
 
-const MALFORMED: [&str; 2] = ["zipmap_big_len", "future_v19"];
+pub const MALFORMED: [&str; 2] = ["zipmap_big_len", "future_v19"];
 /// Its stream has a stale length, from which servers derive the counters. The output has the true one.
 const STALE_LENGTH: &str = "stream_listpacks_1";
 const LATEST_REDIS_FIELD_EXPIRY: i64 = (1 << 46) - 1;
@@ -23,15 +23,15 @@ for _ in sys.stdin:
         print(dumpstate.dump(client), flush=True)
 ";
 
-struct Peer {
+pub struct Peer {
     product: Product,
     target: &'static str,
-    server: Server,
+    pub server: Server,
     reader: Child,
 }
 
 impl Peer {
-    fn start(product: Product, target: &'static str) -> Self {
+    pub fn start(product: Product, target: &'static str) -> Self {
         let mut launch = product.launch().set("save", "");
         if product != Product::Redis62 {
             launch = launch.set("enable-debug-command", "local");
@@ -146,6 +146,12 @@ impl Peer {
         assert_eq!(status, 0, "{context}: {report}");
 
         expected.retain(|record| !record.is_null());
+        self.assert_loads(sample, expected);
+    }
+
+    /// The server's dump must give it the state that is expected of `sample`.
+    pub fn assert_loads(&mut self, sample: &Sample, mut expected: Vec<Value>) {
+        let context = format!("{} for {}", sample.name, self.target);
         let mut loaded = self.load();
         if self.product == Product::Redis62 || sample.name.contains(STALE_LENGTH) {
             expected
