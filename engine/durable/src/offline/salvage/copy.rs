@@ -20,6 +20,7 @@ use crate::snapshot::{LoadCause, LoadOptions, RdbWriter, load_rdb};
 
 /// The AUX fields that still hold of a file with keys missing. A replication offset does not.
 const KEPT_FIELDS: [&[u8]; 4] = [b"redis-ver", b"valkey-ver", b"redis-bits", b"ctime"];
+const SEEN_TABLES: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Proof {
@@ -45,7 +46,8 @@ pub(super) struct Copier<'a, 'o> {
     writer: Encoder<RdbWriter<&'o mut dyn Write>>,
     salvaged: Salvaged,
     /// 128 bits of hash for each key copied, which are too many to collide.
-    seen: HashSet<[u64; 2]>,
+    /// They are spread over tables, since one that grows briefly takes half as much again.
+    seen: Vec<HashSet<[u64; 2]>>,
     hashers: [RandomState; 2],
     /// Keys from damaged chunks go last, so that a garbled name cannot displace a sound key.
     /// These are runs of neighbours, each with its database.
@@ -90,7 +92,7 @@ impl<'a, 'o> Copier<'a, 'o> {
                 damaged: false,
                 length: None,
             },
-            seen: HashSet::default(),
+            seen: vec![HashSet::default(); SEEN_TABLES],
             hashers: Default::default(),
             doubtful: Vec::new(),
             unvouched: Vec::new(),
@@ -258,7 +260,7 @@ impl<'a, 'o> Copier<'a, 'o> {
             .hashers
             .each_ref()
             .map(|hasher| hasher.hash_one((record.db, key)));
-        if !self.seen.insert(hash) {
+        if !self.seen[hash[0] as usize % SEEN_TABLES].insert(hash) {
             let key = key.to_vec();
             self.lose(span, LoadCause::from(Cause::DuplicateKey))
                 .name([key]);
