@@ -25,6 +25,7 @@ use holdfast_toolkit::{OutputOptions, Task, help_with};
     "rdbtool info dump.rdb",
     "rdbtool keys dump.rdb --match 'session:*' --min-size 1MB",
     "rdbtool verify --json backup.rdb.lz4 | jq .keys",
+    "rdbtool convert dump.rdb -o valkey.rdb --target valkey-9",
     "rdbtool salvage dump.rdb -o salvaged.rdb",
 ]))]
 struct Cli {

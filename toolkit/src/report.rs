@@ -96,7 +96,7 @@ pub trait Task {
 
 /// The end of a `--help` page.
 pub fn help_with(examples: &[&str]) -> String {
-    let statuses = "0 sound, or an output was written; 1 damaged; 2 could not run";
+    let statuses = "0 sound; 1 damaged; 2 could not run";
     help_with_statuses(examples, statuses)
 }
 

@@ -142,7 +142,8 @@ fn every_target_gets_the_same_data_in_encodings_that_it_reads() {
 fn the_version_is_the_oldest_that_holds_everything() {
     let bench = Bench::new();
     for (line, header) in [
-        ("redis8-core", "REDIS0009"),
+        ("redis6-core", "REDIS0009"),
+        ("redis8-core", "REDIS0011"),
         ("valkey9-extras --expiry drop", "REDIS0011"),
         ("valkey9-extras", "REDIS0012"),
         ("redis8-extras", "REDIS0014"),

@@ -197,8 +197,8 @@ fn import_picks_the_most_portable_version_unless_told() {
     };
     let stream = r#"{"key":"s","type":"stream","value":{"entries_added":9}}"#;
     for (line, options, start) in [
-        (r#"{"key":"k","value":1}"#, "", &b"REDIS0009"[..]),
-        (stream, "", b"REDIS0011"),
+        (r#"{"key":"k","value":1}"#, "", &b"REDIS0011"[..]),
+        (stream, " --target redis-6.2", b"REDIS0009"),
         (&hash(1 << 45), "", b"REDIS0012"),
         (&hash(1 << 50), "", b"VALKEY080"),
         (&hash(1 << 45), " --target valkey-9", b"VALKEY080"),

@@ -25,7 +25,7 @@ pub use repeats::OnConflict;
 /// What is asked for.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Conversion {
-    /// The server that is to load the output [default: the oldest that holds everything]
+    /// The server that is to load the output [default: the most portable that holds everything]
     #[arg(long, ignore_case = true)]
     pub target: Option<Target>,
     /// Leave out what the target cannot hold, and list it, instead of refusing
@@ -48,7 +48,7 @@ impl Conversion {
         target.holds(feature) || (has_modules && feature.is_a_modules())
     }
 
-    fn choose_target(&self, needs: Features) -> Target {
+    fn choose_target(&self, needs: Features, dumps: &[Dump]) -> Target {
         let suits = |target: &Target| {
             // An older header would let in the servers that abort on the other back-length.
             !(needs.contains(Feature::BoundaryEntry) && target.pads_back_lengths())
@@ -56,11 +56,14 @@ impl Conversion {
                     .iter()
                     .all(|feature| self.holds(*target, feature) || !self.could_hold(feature))
         };
+        let is_old = |dump: &Dump| dump.version.number <= Target::Redis62.version().number;
         let candidates: &[Target] = match self.target {
             // Redis 8.0 to 8.6 refuse 8.8's version.
             Some(Target::Redis8) => &[Target::Redis74],
             Some(target) => return target,
-            None => &Target::ALL,
+            None if dumps.iter().all(is_old) => &Target::ALL,
+            // Going further back would re-encode most values, and slow every later load.
+            None => &Target::ALL[1..],
         };
         (candidates.iter().copied().find(suits)).unwrap_or(Target::Redis8)
     }
@@ -164,7 +167,7 @@ impl<'a> Plan<'a> {
         let superseded =
             repeats::settle(&mut survey, conversion)? + extras::settle(&mut survey, conversion)?;
         let usages = survey.usages();
-        let target = conversion.choose_target(usages.keys().copied().collect());
+        let target = conversion.choose_target(usages.keys().copied().collect(), dumps);
         let (mut caveats, mut losses): (BTreeMap<_, _>, BTreeMap<_, _>) =
             (usages.into_iter()).partition(|&(feature, _)| conversion.holds(target, feature));
         caveats.retain(|&feature, _| !target.holds(feature) || feature == Feature::BoundaryEntry);
