@@ -134,7 +134,9 @@ impl Rebuilder {
             }
             form => form.and_then(|form| form.rarity),
         };
-        let may_be_too_long = size > limit as u64;
+        // Nodes bound their elements, which spares unpacking a large list once more.
+        let may_be_too_long =
+            size > limit as u64 && (key.kind() == Kind::Stream || value.longest_string()? > limit);
         let (mut longest, mut loss) = (0, None);
         match (key.kind(), rarity) {
             (Kind::Module | Kind::Array, _) if !fits => return Ok(self.too_long()),

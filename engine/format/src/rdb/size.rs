@@ -35,9 +35,21 @@ impl Value<'_> {
     }
 
     fn unpacked_size(&self) -> Result<u64, Cause> {
-        let (encoding, mut reader) = (self.encoding(), Reader(self.as_bytes()));
         let mut size = self.as_bytes().len();
-        let mut add = |string: RawString<'_>| size = size.saturating_add(string.saved_by_packing());
+        self.for_each_string(|string| size = size.saturating_add(string.saved_by_packing()))?;
+        Ok(size as u64)
+    }
+
+    /// The length of the longest stored string, which may be a node of many elements. It unpacks
+    /// nothing, and passes over a module's value and an array.
+    pub fn longest_string(&self) -> Result<usize, Cause> {
+        let mut longest = 0;
+        self.for_each_string(|string| longest = longest.max(string.plain_len()))?;
+        Ok(longest)
+    }
+
+    fn for_each_string(&self, mut add: impl FnMut(RawString<'_>)) -> Result<(), Cause> {
+        let (encoding, mut reader) = (self.encoding(), Reader(self.as_bytes()));
         match encoding {
             Encoding::Module | Encoding::Array => {}
             _ if encoding.is_one_blob() => add(reader.string()?),
@@ -64,6 +76,6 @@ impl Value<'_> {
                 Ok::<_, Cause>(())
             })?,
         }
-        Ok(size as u64)
+        Ok(())
     }
 }
