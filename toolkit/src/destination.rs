@@ -7,10 +7,13 @@ use std::sync::Arc;
 
 use holdfast_durable::disk::OsDisk;
 use holdfast_durable::offline::Output;
+use nix::fcntl::{FcntlArg, fcntl};
 
 use crate::{Failure, is_pipe_name};
 
 const BUFFER_BYTES: usize = 128 << 10;
+/// The most that Linux grants by default. A smaller pipe has its two ends take turns.
+const PIPE_BYTES: i32 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
@@ -62,7 +65,11 @@ impl Destination {
         fill: impl FnOnce(&mut (dyn Write + Send)) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         match &self.0 {
-            Place::Stdout => buffered(io::stdout(), fill),
+            Place::Stdout => {
+                // Only a matter of speed, and it fails on anything but a pipe.
+                let _ = fcntl(io::stdout(), FcntlArg::F_SETPIPE_SZ(PIPE_BYTES));
+                buffered(io::stdout(), fill)
+            }
             Place::Special(path) => {
                 let opened = OpenOptions::new().write(true).open(path);
                 buffered(opened.map_err(|error| Failure::about(path, error))?, fill)

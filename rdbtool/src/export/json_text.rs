@@ -53,6 +53,8 @@ impl Line<'_, '_> {
     pub fn bytes(&mut self, bytes: &[u8]) -> io::Result<&mut Self> {
         if is_plain(bytes) {
             Ok(self.quoted(bytes))
+        } else if is_printable(bytes) {
+            Ok(self.printable(bytes))
         } else if let Some(text) = as_text(bytes) {
             self.escaped(text)
         } else {
@@ -97,6 +99,17 @@ impl Line<'_, '_> {
         Ok(self)
     }
 
+    /// Values are often JSON themselves, and need only their quotes escaped.
+    fn printable(&mut self, text: &[u8]) -> &mut Self {
+        let mut written = 0;
+        self.raw("\"");
+        for at in memchr::memchr2_iter(b'"', b'\\', text) {
+            self.raw(&text[written..at]).raw("\\");
+            written = at;
+        }
+        self.raw(&text[written..]).raw("\"")
+    }
+
     fn escaped(&mut self, text: &str) -> io::Result<&mut Self> {
         Serializer::with_formatter(&mut *self.0, ForTerminals).serialize_str(text)?;
         Ok(self)
@@ -106,6 +119,16 @@ impl Line<'_, '_> {
 /// A NUL marks a bitmap or the like, and would take six bytes as text.
 fn as_text(bytes: &[u8]) -> Option<&str> {
     (str::from_utf8(bytes).ok()).filter(|text| !text.contains('\0'))
+}
+
+/// Whether `bytes` are few, and all printable ASCII.
+fn is_printable(bytes: &[u8]) -> bool {
+    let widest = || {
+        bytes
+            .iter()
+            .fold(0, |most, byte| byte.wrapping_sub(b' ').max(most))
+    };
+    bytes.len() <= LONGEST_COPIED_AT_ONCE && widest() <= b'~' - b' '
 }
 
 /// Whether `bytes` are few, and all printable ASCII that needs no escape.

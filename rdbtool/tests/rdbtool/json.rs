@@ -48,7 +48,7 @@ const EVERY_FORM: &str = r##"{"type":"function","value":"#!lua name=lib\nredis.r
 {"db":0,"key":"é \"\\","type":"string","expires_at":4102444800000,"idle_seconds":7,"value":"\u001b[2J\u007f\u009b\u202e日本"}
 {"type":"key_metadata","value":{"key":"tagged","data":"AQEAAAAA"}}
 {"db":0,"key":"tagged","type":"string","expires_at":4102444800000,"value":""}
-{"db":0,"key":{"base64":"/wA="},"type":"list","frequency":5,"value":["1","01",{"base64":"AA=="}]}
+{"db":0,"key":{"base64":"/wA="},"type":"list","frequency":5,"value":["1","01","{\"a\\\":\"0123456789\"}",{"base64":"AA=="}]}
 {"db":0,"key":"sorted","type":"set","value":["1","2"]}
 {"db":0,"key":"unsorted","type":"set","value":["2","1"]}
 {"db":0,"key":"z","type":"zset","value":{"low":"-inf","$base64:/w==":1e-7,"high":"inf"}}
@@ -263,7 +263,7 @@ fn get_prints_one_value_or_says_why_not() {
     );
     assert_eq!(
         work.output(r"get out.rdb --escaped \xff\x00"),
-        "1\n01\n\\x00\n"
+        concat!("1\n01\n", r#"{\"a\\\":\"0123456789\"}"#, "\n\\x00\n")
     );
     let line = work.output("get out.rdb s --json");
     assert!(line.ends_with("}\n") && EVERY_FORM.ends_with(&line));
