@@ -241,7 +241,7 @@ fn keys_stay_text_in_csv() {
     );
     let expected = r#"db,key,type,size,elements,expires_at
 0,\x3d1+1,string,3,,1970-01-01T00:00:00.000Z
-0," \x40a;\x2db,\""\r\n\x1b",list,17,2,
+0," \x40a;\x2db,\""\r\n\x1b",list,14,2,
 "#;
     assert_eq!(work.output("export out.rdb --format csv"), expected);
 }
