@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::AsRawFd;
 use std::path::Path;
 
 use holdfast_durable::disk::{Contents, Disk, OsDisk};
@@ -33,10 +32,7 @@ pub fn read_input(path: &Path) -> Result<Contents, Failure> {
 
 /// Maps what `fill` writes to a temporary file, which has no name and so cannot be left behind.
 pub fn spool(fill: impl FnOnce(&mut File) -> Result<(), Failure>) -> Result<Contents, Failure> {
-    let mut file = tempfile::tempfile().map_err(spool_failure)?;
-    fill(&mut file)?;
-    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
-    OsDisk.map(path.as_ref()).map_err(spool_failure)
+    holdfast_durable::disk::spool(fill, spool_failure)
 }
 
 pub fn spool_failure(error: io::Error) -> Failure {

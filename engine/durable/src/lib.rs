@@ -6,6 +6,7 @@
 pub mod disk;
 pub mod files;
 pub mod gate;
+pub mod history;
 mod log;
 pub mod offline;
 mod persistence;

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, IoSlice};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Contents, Disk, File, Lock};
+use super::{Contents, Disk, File, Fill, Lock};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot {action} {path:?}: {source}")]
@@ -117,6 +117,12 @@ impl Folder {
     pub fn read_existing(&self, name: &str) -> Result<Contents, DiskError> {
         let path = self.path_of(name);
         self.disk.map(&path).map_err(failed("read", &path))
+    }
+
+    /// What `fill` unpacks of the file `name`, in a temporary file.
+    pub fn spool(&self, name: &str, fill: Fill<'_>) -> Result<Contents, DiskError> {
+        let action = "write to the temporary folder (TMPDIR chooses it) to unpack";
+        (self.disk.spool(fill)).map_err(failed(action, &self.path_of(name)))
     }
 
     /// A new, empty file. Fails if the name is taken.

@@ -24,13 +24,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use folder::{DiskError, FileWriter, Folder, OpenFile, ReplaceError};
-pub use os::OsDisk;
+pub use os::{OsDisk, spool};
 
 /// A file's bytes.
 pub type Contents = Box<dyn std::ops::Deref<Target = [u8]> + Send + Sync>;
 
 /// Held until it is dropped or the process ends.
 pub type Lock = Box<dyn Any + Send>;
+
+/// Writes the bytes of a temporary file.
+pub type Fill<'a> = &'a mut dyn FnMut(&mut dyn io::Write) -> io::Result<()>;
 
 pub trait Disk: Send + Sync {
     /// The names in a folder.
@@ -52,6 +55,13 @@ pub trait Disk: Send + Sync {
     fn sync_file(&self, path: &Path) -> io::Result<()>;
     /// Claims `name` within `folder` against other servers. `None` if one has claimed it.
     fn lock(&self, folder: &Path, name: &str) -> io::Result<Option<Lock>>;
+
+    /// What `fill` writes, kept out of memory where there is a place for temporary files.
+    fn spool(&self, fill: Fill<'_>) -> io::Result<Contents> {
+        let mut bytes = Vec::new();
+        fill(&mut bytes)?;
+        Ok(Box::new(bytes))
+    }
 
     /// Removes an empty folder.
     fn remove_dir(&self, path: &Path) -> io::Result<()> {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, OpenOptions};
 use std::io::{self, IoSlice, Read};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use nix::sys::statvfs::fstatvfs;
 use nix::sys::uio::pwritev;
 
 use super::mapping::Mapping;
-use super::{Contents, Disk, File, Lock};
+use super::{Contents, Disk, File, Fill, Lock};
 use crate::sys;
 
 /// Files up to this size are read whole, which is quicker than mapping them.
@@ -24,6 +24,17 @@ const SMALL_FILE: u64 = 1 << 16;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OsDisk;
+
+/// Maps what `fill` writes to a temporary file, which has no name and so cannot be left behind.
+pub fn spool<E>(
+    fill: impl FnOnce(&mut fs::File) -> Result<(), E>,
+    failed: impl Fn(io::Error) -> E,
+) -> Result<Contents, E> {
+    let mut file = tempfile::tempfile().map_err(&failed)?;
+    fill(&mut file)?;
+    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+    OsDisk.map(path.as_ref()).map_err(failed)
+}
 
 impl Disk for OsDisk {
     fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
@@ -41,6 +52,10 @@ impl Disk for OsDisk {
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
         Ok(Box::new(bytes))
+    }
+
+    fn spool(&self, fill: Fill<'_>) -> io::Result<Contents> {
+        spool(|file| fill(file), |error| error)
     }
 
     fn create(&self, path: &Path) -> io::Result<Arc<dyn File>> {

@@ -76,6 +76,8 @@ pub enum DamageCause {
     SecondAof,
     #[error("the manifest lists this file, but it is missing")]
     Missing,
+    #[error("its LZ4 frame is damaged or cut short")]
+    Packing,
     #[error("the file had at least {0} good bytes, so it has been cut short or damaged")]
     Shortened(u64),
     #[error("the base ends before its seal, so it has been cut short")]

@@ -14,7 +14,7 @@ use holdfast_format::manifest::{Listed, Role};
 use super::ahead::for_each_batch;
 use super::damage::{Damage, DamageCause, ReadError};
 use super::survey::Survey;
-use crate::disk::{Contents, Folder};
+use crate::disk::Folder;
 use crate::files::{BASE_FRAMES_FIELD, LogEnd, base_id};
 use crate::snapshot::{AuxField, LoadError, is_rdb};
 
@@ -80,7 +80,7 @@ pub fn read_log(
     let opened = survey
         .manifest
         .live()
-        .map(|listed| Ok((listed, open(survey, listed)?)));
+        .map(|listed| Ok((listed, survey.open(listed)?)));
     let opened: Vec<_> = opened.collect::<Result<_, ReadError>>()?;
     let count = opened.len();
     progress.total.store(
@@ -111,7 +111,7 @@ pub(super) fn read_last(survey: &Survey, sink: &mut impl Sink) -> Result<FileRep
         .live()
         .next_back()
         .expect("a manifest lists a live file");
-    let bytes = open(survey, listed)?;
+    let bytes = survey.open(listed)?;
     Ok(read_file(
         survey.folder_of(listed),
         listed,
@@ -119,12 +119,6 @@ pub(super) fn read_last(survey: &Survey, sink: &mut impl Sink) -> Result<FileRep
         sink,
         &Progress::default(),
     )?)
-}
-
-fn open(survey: &Survey, listed: &Listed) -> Result<Contents, ReadError> {
-    let folder = survey.folder_of(listed);
-    let missing = || Damage::whole(folder.path_of(&listed.name), DamageCause::Missing).into();
-    folder.read(&listed.name)?.ok_or_else(missing)
 }
 
 fn read_file(

@@ -3,8 +3,9 @@
 use holdfast_format::manifest::{Listed, Manifest, Role};
 
 use super::damage::{Damage, DamageCause, ReadError};
-use crate::disk::Folder;
+use crate::disk::{Contents, Folder};
 use crate::files::AofNames;
+use crate::history::Stored;
 
 /// An AOF's manifest, and where its files are.
 pub struct Survey {
@@ -14,6 +15,8 @@ pub struct Survey {
     base_folder: Folder,
     /// Whether this is one file of a multi-part AOF, looked at without the others.
     pub(super) is_part: bool,
+    /// The live files in order, if they have been mapped already.
+    held: Vec<Stored>,
 }
 
 impl Survey {
@@ -33,6 +36,7 @@ impl Survey {
             base_folder: folder.clone(),
             folder,
             is_part: false,
+            held: Vec::new(),
         }
     }
 
@@ -90,7 +94,35 @@ impl Survey {
             folder: folder.clone(),
             base_folder: if has_single { parent } else { folder }.clone(),
             is_part: false,
+            held: Vec::new(),
         }))
+    }
+
+    /// An AOF whose live files, in order, are `held`.
+    pub fn held(folder: Folder, manifest: Manifest, held: Vec<Stored>) -> Self {
+        Self {
+            manifest,
+            base_folder: folder.clone(),
+            folder,
+            is_part: false,
+            held,
+        }
+    }
+
+    /// One of the live files as it is on disk. A generation's may be packed.
+    pub fn stored(&self, listed: &Listed) -> Result<Stored, ReadError> {
+        let mut held = self.manifest.live().zip(&self.held);
+        if let Some((_, stored)) = held.find(|(file, _)| file.name == listed.name) {
+            return Ok(stored.clone());
+        }
+        let folder = self.folder_of(listed);
+        let missing = || Damage::whole(folder.path_of(&listed.name), DamageCause::Missing).into();
+        Stored::plain(folder, &listed.name)?.ok_or_else(missing)
+    }
+
+    /// The plain bytes of one of the live files.
+    pub fn open(&self, listed: &Listed) -> Result<Contents, ReadError> {
+        self.stored(listed)?.unpack()
     }
 
     pub fn folder_of(&self, file: &Listed) -> &Folder {

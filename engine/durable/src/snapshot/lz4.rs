@@ -13,6 +13,16 @@ pub fn is_frame(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC)
 }
 
+/// The plain length that the first frame's header gives, if it gives one.
+pub fn declared_len(bytes: &[u8]) -> Option<u64> {
+    const HAS_LEN: u8 = 1 << 3;
+    let [flags, _, rest @ ..] = bytes.strip_prefix(&MAGIC)? else {
+        return None;
+    };
+    let len = u64::from_le_bytes(*rest.first_chunk()?);
+    (flags & HAS_LEN != 0).then_some(len)
+}
+
 pub fn encoder<W: Write>(out: W, checksum: bool) -> FrameEncoder<W> {
     let info = FrameInfo::new()
         .block_size(BlockSize::Max256KB)
