@@ -163,6 +163,12 @@ fn round(bench: &Bench, product: Product, family: &Family, is_large: bool) -> Ve
             "-p {port} -r {elements} {load} -n {requests} {command}"
         ));
         let cpu = cpu_time(&server) - cpu_before;
+        // A run of under a millisecond is reported as no rate at all.
+        let rate = if rate > 0.0 {
+            rate
+        } else {
+            requests as f64 * 1e3
+        };
         [rate, cpu.as_secs_f64() * 1e6 / requests as f64]
     };
     let quick = ("-c 10 -P 32", bench.keys / 20);

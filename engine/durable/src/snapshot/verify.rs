@@ -1,4 +1,4 @@
-//! Checks an RDB in depth without building a store. It keeps 16 bytes for each key.
+//! Checks an RDB in depth without building a store. It keeps 8 bytes for each key.
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
@@ -79,17 +79,21 @@ pub fn verify_rdb_with_progress(
     let source = Source::open(bytes)?;
     let mut counts = Counts::default();
     let mut buckets = vec![Vec::new(); BUCKETS];
-    let scanned = source.scan(threads, progress, &Verifier::default(), |batch, _| {
+    let verifier = Verifier::default();
+    let scanned = source.scan(threads, progress, &verifier, |batch, _| {
         counts.add(&batch.counts);
         for (db, keys) in batch.runs {
             *counts.keys_by_database.entry(db).or_default() += keys;
         }
-        for key in batch.keys {
-            buckets[key.hash as usize % BUCKETS].push(key);
+        for hash in batch.hashes {
+            buckets[hash as usize % BUCKETS].push(hash);
         }
         Ok(())
     })?;
-    check_uniqueness(&buckets, &Decoder::new(source.plain())?, threads)?;
+    let suspects = repeated(&buckets, threads);
+    if !suspects.is_empty() {
+        verifier.find_repeat(Decoder::new(source.plain())?, &suspects)?;
+    }
     Ok(Summary {
         version: scanned.version,
         length: scanned.length,
@@ -100,48 +104,19 @@ pub fn verify_rdb_with_progress(
     })
 }
 
-/// Equal keys have equal hashes exactly when they are in the same database.
-#[derive(Clone, Copy)]
-struct Fingerprint {
-    hash: u64,
-    offset: usize,
-}
-
-/// Reports the earliest key that repeats an earlier one.
-fn check_uniqueness(
-    buckets: &[Vec<Fingerprint>],
-    file: &Decoder<'_>,
-    threads: usize,
-) -> Result<(), Error> {
-    let key_at = |offset| match file.resume_at(offset, 0)?.next_record() {
-        Ok(Record::Key(record)) => record.key.to_vec().ok(),
-        _ => None,
-    };
-    let (next, repeats) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+/// The hashes that come more than once.
+fn repeated(buckets: &[Vec<u64>], threads: usize) -> HashSet<u64> {
+    let (next, repeats) = (AtomicUsize::new(0), Mutex::new(HashSet::default()));
     on_threads(threads, || {
         let mut seen = HashSet::default();
         while let Some(bucket) = buckets.get(next.fetch_add(1, Relaxed)) {
             seen.clear();
-            let repeat = bucket.iter().enumerate().find(|&(index, key)| {
-                let is_same = |earlier: &Fingerprint| {
-                    earlier.hash == key.hash && key_at(earlier.offset) == key_at(key.offset)
-                };
-                !seen.insert(key.hash) && bucket[..index].iter().any(is_same)
-            });
-            repeats
-                .lock()
-                .expect(UNPOISONED)
-                .extend(repeat.map(|(_, key)| key.offset));
+            for &hash in bucket.iter().filter(|&&hash| !seen.insert(hash)) {
+                repeats.lock().expect(UNPOISONED).insert(hash);
+            }
         }
     });
-    match repeats.into_inner().expect(UNPOISONED).into_iter().min() {
-        Some(offset) => Err(Error {
-            offset,
-            key: key_at(offset),
-            cause: Cause::DuplicateKey,
-        }),
-        None => Ok(()),
-    }
+    repeats.into_inner().expect(UNPOISONED)
 }
 
 #[derive(Default)]
@@ -149,12 +124,38 @@ struct Verifier {
     hasher: RandomState,
 }
 
+impl Verifier {
+    #[inline]
+    fn hash(&self, db: u64, key: &[u8]) -> u64 {
+        self.hasher.hash_one(key) ^ db
+    }
+
+    /// Fails at the earliest key that repeats an earlier one. Its hash is among `suspects`.
+    #[cold]
+    fn find_repeat(&self, mut file: Decoder<'_>, suspects: &HashSet<u64>) -> Result<(), Error> {
+        let (mut seen, mut buffer) = (HashSet::default(), Vec::new());
+        loop {
+            let record = match file.next_record()? {
+                Record::Key(record) => record,
+                Record::Other(Directive::End { .. }) => return Ok(()),
+                Record::Other(_) => continue,
+            };
+            let key = (record.key.bytes(&mut buffer)).map_err(|cause| record.error(cause))?;
+            if suspects.contains(&self.hash(record.db, key))
+                && !seen.insert((record.db, key.to_vec()))
+            {
+                return Err(record.error(Cause::DuplicateKey));
+            }
+        }
+    }
+}
+
 #[derive(Default)]
 struct Batch {
     counts: Counts,
     /// Each database in turn, with the number of its keys.
     runs: Vec<(u64, u64)>,
-    keys: Vec<Fingerprint>,
+    hashes: Vec<u64>,
 }
 
 impl Decode for Verifier {
@@ -169,11 +170,7 @@ impl Decode for Verifier {
         (buffer, validator): &mut Self::Scratch,
         batch: &mut Batch,
     ) -> Result<(), Cause> {
-        let hash = self.hasher.hash_one(record.key.bytes(buffer)?) ^ record.db;
-        batch.keys.push(Fingerprint {
-            hash,
-            offset: record.offset,
-        });
+        (batch.hashes).push(self.hash(record.db, record.key.bytes(buffer)?));
         let (kind, elements) = (record.value.kind(), validator.validate(&record.value)?);
         batch.counts.keys_by_kind[kind as usize] += 1;
         batch.counts.expiring += u64::from(record.attributes.expires_at.is_some());

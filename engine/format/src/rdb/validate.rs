@@ -20,7 +20,7 @@ pub struct Validator {
 
 impl Validator {
     /// Gives the number of elements, live entries or slots; 1 for a string or a module's value.
-    #[inline]
+    #[inline(always)]
     pub fn validate(&mut self, value: &Value<'_>) -> Result<u64, Cause> {
         match value.kind() {
             Kind::String => value.string(&mut self.scratch).map(|_| 1),

@@ -57,10 +57,13 @@ pub struct Value<'a> {
 impl<'a> Value<'a> {
     #[inline(always)]
     pub(super) fn read(encoding: Encoding, reader: &mut Reader<'a>) -> Result<Self, Cause> {
-        let bytes = reader.span(|reader| match encoding {
-            Encoding::String => reader.string().map(drop),
-            _ => skip(encoding, *reader).map(|rest| *reader = rest),
-        })?;
+        let bytes = reader.span(
+            #[inline(always)]
+            |reader| match encoding {
+                Encoding::String => reader.string().map(drop),
+                _ => skip(encoding, *reader).map(|rest| *reader = rest),
+            },
+        )?;
         Ok(Self { encoding, bytes })
     }
 
@@ -100,7 +103,7 @@ impl<'a> Value<'a> {
             .ok_or(Cause::Invalid("kind of value"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn string<'b>(&self, scratch: &'b mut Scratch) -> Result<&'b [u8], Cause>
     where
         'a: 'b,
