@@ -9,12 +9,11 @@ use std::path::PathBuf;
 
 use holdfast_toolkit::dump::Dump;
 use holdfast_toolkit::rebuild::write_commands;
+use holdfast_toolkit::remote::report_of;
 use holdfast_toolkit::{
     Content, Destination, Failure, Filter, Report, Task, Verdict, help_with, is_pipe_name,
     safe_path,
 };
-
-use crate::replay::report_of;
 
 /// Write keys in a format that other programs read
 #[derive(clap::Args)]

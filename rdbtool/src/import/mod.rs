@@ -9,9 +9,8 @@ mod stream;
 use std::path::PathBuf;
 use std::slice;
 
+use holdfast_toolkit::convert::Rewrite;
 use holdfast_toolkit::{Failure, Report, Task, help_with};
-
-use crate::convert::Rewrite;
 
 /// Make an RDB of the JSON Lines that `export` writes
 #[derive(clap::Args)]

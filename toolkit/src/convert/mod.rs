@@ -5,8 +5,10 @@
 //! keeps 16 bytes for each key.
 
 mod extras;
+mod outcome;
 mod renames;
 mod repeats;
+mod rewrite;
 mod survey;
 
 use std::collections::BTreeMap;
@@ -19,8 +21,10 @@ use crate::{ExpiryChange, ExpiryEdit, Failure, Feature, Filter, RdbWriter, Targe
 use extras::Extra;
 use survey::Survey;
 
+pub use outcome::{Outcome, Reporter};
 pub use renames::Renames;
 pub use repeats::OnConflict;
+pub use rewrite::Rewrite;
 
 /// What is asked for.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -145,14 +149,7 @@ pub struct Plan<'a> {
     conversion: &'a Conversion,
     survey: Survey<'a>,
     written_at_ms: Option<i64>,
-    /// What the output is written for. It may be older than the one that was asked for.
-    pub target: Target,
-    /// What the target cannot hold.
-    pub losses: BTreeMap<Feature, Usage>,
-    /// What is written, but only some servers of the target's version can load.
-    pub caveats: BTreeMap<Feature, Usage>,
-    /// Keys and libraries that gave way to another of the same name.
-    pub superseded: u64,
+    pub outcome: Outcome,
 }
 
 impl<'a> Plan<'a> {
@@ -181,45 +178,46 @@ impl<'a> Plan<'a> {
         Ok(Self {
             written_at_ms: survey.inputs.iter().filter_map(moment).min(),
             conversion,
+            outcome: Outcome {
+                target,
+                keys: survey.sizes.values().map(|size| size.keys).sum(),
+                losses,
+                caveats,
+                superseded,
+                empty_keys: survey.empty_keys,
+                trailing_bytes: std::mem::take(&mut survey.trailing_bytes),
+            },
             survey,
-            target,
-            losses,
-            caveats,
-            superseded,
         })
+    }
+
+    /// Counts as lost what no command can make, for an output that is to be turned into commands.
+    pub fn restrict_to_commands(&mut self) {
+        let mut usages = self.survey.usages();
+        for feature in [Feature::ModuleAux, Feature::KeyMetadata] {
+            self.outcome.caveats.remove(&feature);
+            self.outcome.losses.extend(usages.remove_entry(&feature));
+        }
+        // Each server lays out for itself the entries that it is sent.
+        self.outcome.caveats.remove(&Feature::BoundaryEntry);
     }
 
     /// Whether something would be lost that was not allowed to be. A server that has no stream
     /// counters has no use for them.
     pub fn is_refused(&self) -> bool {
         let matters = |&feature| feature != Feature::StreamCounters;
-        !self.conversion.allow_loss && self.losses.keys().any(matters)
+        !self.conversion.allow_loss && self.outcome.losses.keys().any(matters)
     }
 
-    /// How many keys the output gets.
-    pub fn keys(&self) -> u64 {
-        self.survey.sizes.values().map(|size| size.keys).sum()
-    }
-
-    /// How many keys are left out for having no elements, as a server would leave them out.
-    pub fn empty_keys(&self) -> u64 {
-        self.survey.empty_keys
-    }
-
-    /// For each input, the bytes that follow its RDB.
-    pub fn trailing_bytes(&self) -> &[usize] {
-        &self.survey.trailing_bytes
-    }
-
-    /// Writes the output, without [`Self::losses`].
+    /// Writes the output, without [`Outcome::losses`].
     pub fn write(&self, out: &mut (dyn Write + Send), in_lz4: bool) -> Result<(), Failure> {
-        let mut writer = RdbWriter::new(out, self.target, self.written_at_ms, in_lz4);
+        let mut writer = RdbWriter::new(out, self.outcome.target, self.written_at_ms, in_lz4);
         for (&db, size) in &self.survey.sizes {
             writer.expect(db, size.keys, size.expiring.min(size.keys));
         }
         let extras = self.survey.extras.iter();
         let (late, early): (Vec<&Extra>, _) = extras
-            .filter(|extra| !self.losses.contains_key(&extra.feature))
+            .filter(|extra| !self.outcome.losses.contains_key(&extra.feature))
             .partition(|extra| extra.follows_keys);
         (early.iter()).try_for_each(|extra| writer.unmarked(&extra.record))?;
         for input in 0..self.survey.inputs.len() {
@@ -238,11 +236,11 @@ impl<'a> Plan<'a> {
         let selected = &survey.inputs[input];
         let edit = |at| selected.selection.expiry.apply(Some(at));
         let dialect = Dialect {
-            target: self.target,
+            target: self.outcome.target,
             edit: (selected.selection.expiry != ExpiryEdit::Keep).then_some(&edit),
             now_ms: selected.selection.now_ms,
         };
-        let has_metadata = self.target.holds(Feature::KeyMetadata);
+        let has_metadata = self.outcome.target.holds(Feature::KeyMetadata);
         let written = selected.render(
             |found, room: &mut Room, spill| {
                 let Found::Key(key) = found else {

@@ -40,6 +40,10 @@ fn db_pair(text: &str) -> Result<(u64, u64), &'static str> {
 }
 
 impl Renames {
+    pub fn is_empty(&self) -> bool {
+        self.prefixes.is_empty() && self.databases.is_empty()
+    }
+
     pub(super) fn check(&self) -> Result<(), Failure> {
         let prefixes = (self.prefixes.iter()).map(|(old, _)| ("--rename", safe_text(old)));
         let databases = (self.databases.iter()).map(|(from, _)| ("--map-db", from.to_string()));

@@ -23,19 +23,30 @@ pub fn write_commands(
     };
     selected.dump.verify()?;
     let survey = Survey::of(selected, &rebuilder)?;
-    // With no SELECT before database 0, its keys go to whichever one the reader has chosen.
-    let mut db = 0;
-    selected.render(
-        |found, room, out| rebuilder.write(found, room, out),
-        |rendered| {
-            if let Some(next) = rendered.db.filter(|&next| next != db) {
-                let mut select = Vec::new();
-                write_command(&mut select, &["SELECT", &next.to_string()]);
-                out.write_all(&select)?;
-                db = next;
-            }
-            Ok(out.write_all(rendered.bytes)?)
-        },
-    )?;
+    rebuilder.write_all(selected, out)?;
     Ok(survey)
+}
+
+impl Rebuilder {
+    /// With no SELECT before database 0, its keys go to whichever one the reader has chosen.
+    pub fn write_all(
+        &self,
+        selected: &Selected<'_>,
+        out: &mut (dyn Write + Send),
+    ) -> Result<(), Failure> {
+        let mut db = 0;
+        selected.render(
+            |found, room, out| self.write(found, room, out),
+            |rendered| {
+                if let Some(next) = rendered.db.filter(|&next| next != db) {
+                    let mut select = Vec::new();
+                    write_command(&mut select, &["SELECT", &next.to_string()]);
+                    out.write_all(&select)?;
+                    db = next;
+                }
+                Ok(out.write_all(rendered.bytes)?)
+            },
+        )?;
+        Ok(())
+    }
 }

@@ -6,7 +6,7 @@ use holdfast_format::rdb::{Cause, Item, Kind, RawString};
 use super::restore::payload_len;
 use super::{Form, Rebuilder, Room};
 use crate::dump::Key;
-use crate::size_text;
+use crate::{Feature, Target, size_text};
 
 /// What a server can do.
 #[derive(Clone, Debug)]
@@ -48,6 +48,20 @@ impl Abilities {
         refused_forms: Vec::new(),
         missing_dbs: Vec::new(),
     };
+
+    /// For a server that loads the commands as its log, given only keys that it holds.
+    pub fn loading(target: Target) -> Self {
+        let has_counters = target.holds(Feature::StreamCounters);
+        Self {
+            // Redis 5 and 6.0 hold what 6.2 does, but lack this option.
+            set_with_expiry: target > Target::Redis62,
+            stream_counters: has_counters,
+            restores_groups: has_counters,
+            // It starts empty.
+            delete: None,
+            ..Self::UNKNOWN
+        }
+    }
 }
 
 pub enum Way {

@@ -7,9 +7,11 @@ mod framer;
 mod pipeline;
 mod probe;
 mod replay;
+mod sending;
 
 pub use address::Address;
 pub use connection::{Connection, ServerOptions};
 pub use framer::Sent;
 pub use pipeline::Pipe;
 pub use replay::{Replay, Replayed};
+pub use sending::{Sending, report_of};

@@ -129,6 +129,14 @@ impl Aof {
         }
     }
 
+    /// The folder of the manifest, or the one file.
+    pub fn place(&self) -> PathBuf {
+        match self.parent {
+            Some(_) => self.folder.path().to_owned(),
+            None => self.path(),
+        }
+    }
+
     /// The settings under which a server would find a copy of this AOF. A name that may only be
     /// that of a backup gives way to the default.
     pub fn settings(&self) -> Settings {
