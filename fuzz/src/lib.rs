@@ -30,6 +30,7 @@ pub fn save(store: &Store, compression: Compression) -> Vec<u8> {
         aux: Vec::new(),
         now_ms: 0,
         aof_base: false,
+        target: None,
         threads: 1,
     };
     let mut rdb = Vec::new();

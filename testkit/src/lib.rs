@@ -17,6 +17,7 @@ mod client;
 mod folder;
 mod peers;
 mod port;
+mod replication;
 mod reply;
 mod server;
 mod state;

@@ -88,6 +88,13 @@ impl Writers {
         });
     }
 
+    /// Disconnects the writers, and checks that `server` has all that it acknowledged.
+    #[track_caller]
+    pub fn stop(self, server: &Server) {
+        server.client().run_ok("CLIENT KILL TYPE normal");
+        (self.join()).assert_all_kept(server, "once the writers have stopped");
+    }
+
     /// Waits for every writer to be refused or disconnected.
     pub fn join(self) -> Acknowledged {
         Acknowledged(

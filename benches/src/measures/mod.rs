@@ -2,6 +2,7 @@
 
 mod families;
 mod persistence;
+mod replication;
 mod throughput;
 mod tools;
 
@@ -45,6 +46,7 @@ pub fn all() -> Vec<Measure> {
     by_shape
         .chain(Shape::ALL.into_iter().flat_map(tools::measures))
         .chain(throughput::measures())
+        .chain(replication::measures())
         .chain(families::measures())
         .collect()
 }

@@ -1,11 +1,14 @@
 //! The stream of changes, as commands that repeat them exactly.
 //!
-//! The log and replay consume this one stream. Invariant: between top-level commands it holds only
+//! The log, replicas and replay consume this one stream. Invariant: between top-level commands it holds only
 //! whole transactions, so it may be cut into frames there.
 
-use holdfast_format::aof::OWN_SELECT;
+use holdfast_format::aof::{OWN_SELECT, StreamMark};
 use holdfast_format::number::IntText;
+use holdfast_format::replication::StreamPoint;
 use holdfast_format::resp::write_command;
+
+use crate::feed::Feed;
 
 const MULTI: &[u8] = b"*1\r\n$5\r\nMULTI\r\n";
 const EXEC: &[u8] = b"*1\r\n$4\r\nEXEC\r\n";
@@ -14,6 +17,15 @@ const EXEC: &[u8] = b"*1\r\n$4\r\nEXEC\r\n";
 pub struct Effects {
     /// Whether anything consumes the stream. If not, nothing is encoded.
     wanted: bool,
+    logged: bool,
+    /// The replication stream, while there is one.
+    feed: Option<Feed>,
+    /// On a primary, where the pending effects start that are to join the feed. A replica's own
+    /// effects never do, even if it is promoted while they are pending.
+    fed_from: Option<usize>,
+    /// Commands for replicas alone. They join the feed behind the pending effects, so that a frame
+    /// of the log is one run of the stream.
+    asides: Vec<u8>,
     pending: Vec<u8>,
     /// The database that a reader of the stream has selected at its end, if known.
     selected: Option<usize>,
@@ -28,8 +40,9 @@ pub struct Effects {
 }
 
 impl Effects {
-    pub fn set_wanted(&mut self, wanted: bool) {
-        self.wanted = wanted;
+    pub fn set_logged(&mut self, logged: bool) {
+        self.logged = logged;
+        self.wanted = logged || self.fed_from.is_some();
     }
 
     /// Whether anything is kept of what is recorded, for a handler whose record is costly to build.
@@ -52,11 +65,13 @@ impl Effects {
         self.unit_count > 0
     }
 
-    /// Forgets the pending effects, once they are safe elsewhere.
+    /// Passes the pending effects on to replicas and forgets them, once the log has no need of them.
     pub fn clear(&mut self) {
         /// One huge command should not leave a huge buffer behind.
         const KEPT_CAPACITY: usize = 4 << 20;
-        for buffer in [&mut self.pending, &mut self.recorded] {
+        self.feed_pending();
+        self.fed_from = self.fed_from.and(Some(0));
+        for buffer in [&mut self.pending, &mut self.recorded, &mut self.asides] {
             buffer.clear();
             buffer.shrink_to(KEPT_CAPACITY);
         }
@@ -64,8 +79,9 @@ impl Effects {
 
     /// The sizes of the buffers, used or not.
     #[inline]
-    pub fn capacities(&self) -> [usize; 2] {
-        [self.pending.capacity(), self.recorded.capacity()]
+    pub fn capacities(&self) -> [usize; 3] {
+        let backlog = self.feed.as_ref().map_or(0, Feed::heap_bytes);
+        [self.pending.capacity(), self.recorded.capacity(), backlog]
     }
 
     /// Makes the next effect name its database, for a reader that starts here.
@@ -154,6 +170,72 @@ impl Effects {
             let start = self.unit_start;
             self.pending.splice(start..start, MULTI.iter().copied());
             self.pending.extend_from_slice(EXEC);
+        }
+    }
+}
+
+/// The replication stream. None of these may be called in the middle of a transaction, apart from
+/// `send_aside`.
+impl Effects {
+    pub fn feed(&self) -> Option<&Feed> {
+        self.feed.as_ref()
+    }
+
+    pub fn feed_mut(&mut self) -> Option<&mut Feed> {
+        self.feed.as_mut()
+    }
+
+    /// Replaces the stream with one that effects do not join, as on a replica.
+    pub fn set_feed(&mut self, feed: Option<Feed>) {
+        self.stop_feeding();
+        self.feed = feed;
+    }
+
+    /// Has effects join the stream from here on, as on a primary.
+    pub fn start_feeding(&mut self) {
+        self.fed_from = self.feed.as_ref().map(|_| self.pending.len());
+        self.set_logged(self.logged);
+        self.restate_database();
+    }
+
+    pub fn stop_feeding(&mut self) {
+        self.feed_pending();
+        self.fed_from = None;
+        self.set_logged(self.logged);
+    }
+
+    /// Sends replicas a command that changes no data, and that the log does not get.
+    pub fn send_aside(&mut self, argv: &[&[u8]]) {
+        if self.fed_from.is_some() {
+            write_command(&mut self.asides, argv);
+        }
+    }
+
+    /// The point of the stream that the data in memory is at.
+    pub fn stream_point(&self) -> Option<StreamPoint> {
+        let mut point = self.feed.as_ref()?.point();
+        if let Some(from) = self.fed_from {
+            point.offset += (self.pending.len() - from) as u64;
+            point.db = self.selected.map_or(point.db, |db| db as u64);
+        }
+        Some(point)
+    }
+
+    /// What a frame of the pending effects says of the stream.
+    pub fn stream_mark(&self) -> Option<StreamMark> {
+        let (mut point, asides) = (self.stream_point()?, self.asides.len() as u64);
+        point.offset += asides;
+        let unlogged = (self.fed_from == Some(0)).then_some(asides);
+        Some(StreamMark { point, unlogged })
+    }
+
+    fn feed_pending(&mut self) {
+        if let (Some(point), Some(feed), Some(from)) =
+            (self.stream_point(), &mut self.feed, self.fed_from)
+        {
+            feed.extend(&self.pending[from..], point.db);
+            feed.extend(&self.asides, point.db);
+            self.asides.clear();
         }
     }
 }

@@ -135,6 +135,20 @@ impl Engine {
         progress
     }
 
+    /// Swaps all the data for that of a twin of the store, as a full sync does. Nothing is logged.
+    pub fn replace_data(&mut self, data: Store) {
+        self.store.take_data_of(data);
+        self.store.db(0).stamp_everything();
+        self.store.take_observed();
+        self.effects
+            .count_changes(1 + self.store.key_count() as u64);
+        self.observers.notices.replace_database();
+        for db in 0..self.store.dicts().len() {
+            self.observers.waiters.database_changed(db);
+            self.observers.watches.keys_changed(db, |_| true);
+        }
+    }
+
     /// Drops a session's transaction and watches.
     pub fn reset_session(&mut self, session: &mut Session) {
         session.transaction = None;
@@ -258,7 +272,7 @@ impl Context<'_> {
             self.engine.stats.ran(command, &result);
         }
         // Nobody looks at a replay's timings, and reading the clock is a large part of its cost.
-        if self.session.origin == Origin::Log {
+        if self.session.origin == Origin::Log && !is_traced {
             return result;
         }
         let stopwatch = &mut self.engine.observers.stopwatch;

@@ -19,7 +19,7 @@ impl Harness {
     pub fn new() -> Self {
         let mut engine = Engine::new(Store::new(16));
         engine.store.set_now(START_MS);
-        engine.effects.set_wanted(true);
+        engine.effects.set_logged(true);
         Self {
             engine,
             session: Session::new(1, Origin::Client),

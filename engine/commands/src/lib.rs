@@ -7,6 +7,7 @@ mod engine;
 mod error;
 mod event;
 mod families;
+mod feed;
 #[cfg(test)]
 mod harness;
 mod host;
@@ -41,8 +42,10 @@ pub use families::access::AclCommand;
 pub use families::admin::HostCommand;
 pub use families::memory::MemoryCommand;
 pub use families::pubsub::{PubSubCommand, TopicKind};
+pub use families::replication::ReplicationCommand;
 pub use families::standalone::StandaloneCommand;
 pub use families::supervision::{LatencyCommand, SlowLogCommand, SteeringCommand, TrackingCommand};
+pub use feed::Feed;
 pub use host::{Host, HostCall, NoServer, Stage, Traced};
 pub use keys::{Access, Find, KeySpec};
 pub use notices::{Cause, Notice, Notices};

@@ -16,7 +16,7 @@ mod settings;
 pub mod snapshot;
 mod sys;
 
-pub use persistence::{JobError, JobStatus, Persistence, Started, Status, When};
+pub use persistence::{JobError, JobStatus, Persistence, STREAM_DB_FIELD, Started, Status, When};
 pub use recovery::{Progress, Refusal, recover};
 pub use settings::{FsyncPolicy, RecoverFrom, SavePoint, Settings};
 pub use snapshot::Compression;

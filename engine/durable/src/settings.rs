@@ -49,6 +49,8 @@ pub struct Settings {
     pub aof_load_truncated: bool,
     pub auto_aof_rewrite_percentage: u64,
     pub auto_aof_rewrite_min_size: u64,
+    /// How much of the replication stream a start recovers from the log.
+    pub repl_backlog_size: usize,
     pub recover_from: Option<RecoverFrom>,
 }
 
@@ -90,6 +92,7 @@ impl Default for Settings {
             aof_load_truncated: true,
             auto_aof_rewrite_percentage: 100,
             auto_aof_rewrite_min_size: 64 << 20,
+            repl_backlog_size: 1 << 20,
             recover_from: None,
         }
     }

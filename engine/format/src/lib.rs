@@ -8,6 +8,7 @@ pub mod lzf;
 pub mod manifest;
 pub mod number;
 pub mod rdb;
+pub mod replication;
 pub mod resp;
 pub mod slack;
 pub mod stream_id;

@@ -13,6 +13,7 @@ mod memory;
 mod messaging;
 mod net;
 mod process;
+mod replication;
 mod startup;
 mod stats;
 mod storage;

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 
 use holdfast_commands::Engine;
 use holdfast_durable::Refusal;
@@ -21,6 +22,7 @@ use crate::process::allocator::HeapUsage;
 use crate::process::logging::Logger;
 use crate::process::signals::Signals;
 use crate::process::{RuntimeFile, cannot, make_room_for_clients};
+use crate::replication::Replication;
 use crate::stats::Stats;
 use crate::storage::Storage;
 
@@ -64,6 +66,7 @@ pub fn run(
     let poll = Poll::new().map_err(cannot("create the event queue"))?;
     let signals = Signals::watch(poll.registry(), SIGNALS).map_err(cannot("watch for signals"))?;
     let waker = Waker::new(poll.registry(), WAKER).map_err(cannot("create the event queue"))?;
+    let waker = Arc::new(waker);
     let listeners = Listeners::open(&config, poll.registry(), LISTENERS)?;
     // As in Redis, a pid file that cannot be written is no reason to stay down.
     let _pid_file = config.pid_file.as_deref().and_then(|path| {
@@ -90,6 +93,7 @@ pub fn run(
             signals,
             unattended: false,
         },
+        replication: Replication::new(Arc::clone(&waker)).map_err(cannot("start a thread"))?,
         storage: Storage::start_loading(engine, settings.clone(), waker)?,
         instance: Instance::new(file).map_err(cannot("get random bytes"))?,
         stats: Stats::default(),

@@ -58,9 +58,8 @@ impl Storage {
     pub fn start_loading(
         mut engine: Engine,
         settings: Settings,
-        waker: Waker,
+        waker: Arc<Waker>,
     ) -> Result<Self, Fatal> {
-        let waker = Arc::new(waker);
         // If waking fails, the loop still notices at its next tick.
         let wake = move || drop(waker.wake());
         let runtime = OsRuntime::new(wake.clone()).map_err(cannot("start a thread"))?;

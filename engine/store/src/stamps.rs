@@ -71,6 +71,10 @@ impl Stamps {
         self.last_change
     }
 
+    pub fn last_closed_change(&self) -> Epoch {
+        self.last_change.min(Epoch(self.open.0 - 1))
+    }
+
     pub fn close(&mut self) -> Epoch {
         let closed = self.open;
         self.open = Epoch(closed.0 + 1);

@@ -84,6 +84,24 @@ impl Store {
         }
     }
 
+    /// A store with no data, into which a load gives what it would give here.
+    pub fn empty_twin(&self) -> Self {
+        let mut twin = Self::new(self.dicts.len());
+        twin.thresholds.clone_from(&self.thresholds);
+        twin.set_eviction(self.eviction());
+        twin.set_now(self.now_ms());
+        twin
+    }
+
+    /// Takes over the keys and libraries of a twin. Nothing is logged or stamped.
+    pub fn take_data_of(&mut self, twin: Self) {
+        for old in std::mem::replace(&mut self.dicts, twin.dicts) {
+            self.tracking.discard_database(old);
+        }
+        self.libraries = twin.libraries;
+        self.evictor.forget();
+    }
+
     /// One database as commands see it, with expiry and tracking applied.
     #[inline]
     pub fn db(&mut self, index: usize) -> Db<'_> {
@@ -275,6 +293,11 @@ impl Store {
     /// The epoch of the latest change.
     pub fn last_change(&self) -> Epoch {
         self.tracking.stamps.last_change()
+    }
+
+    /// An epoch that covers every change apart from those of the open epoch.
+    pub fn last_closed_change(&self) -> Epoch {
+        self.tracking.stamps.last_closed_change()
     }
 
     /// Ends the epoch that changes have been joining, and returns it.

@@ -34,6 +34,7 @@ pub enum HostCommand {
     Info,
     Latency(LatencyCommand),
     PubSub(PubSubCommand),
+    Replication(super::replication::ReplicationCommand),
     SlowLog(SlowLogCommand),
     Steer(SteeringCommand),
     Track(TrackingCommand),

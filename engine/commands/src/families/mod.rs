@@ -13,6 +13,7 @@ mod keys;
 mod list;
 pub mod memory;
 pub mod pubsub;
+pub mod replication;
 mod set;
 pub mod standalone;
 mod stream;
@@ -43,4 +44,5 @@ pub(crate) const FAMILIES: &[&[Spec]] = &[
     access::COMMANDS,
     memory::COMMANDS,
     standalone::COMMANDS,
+    replication::COMMANDS,
 ];

@@ -1,4 +1,4 @@
-//! The rows of commands about the server's place among others, and of DEBUG and MIGRATE.
+//! The rows of commands about clusters and modules, and of DEBUG and MIGRATE.
 //!
 //! Those that cannot work here have rows too, so that clients get the answer that they know from a
 //! standalone Redis, and ACL rules that name them still load.
@@ -11,14 +11,11 @@ use crate::{Access, Categories, Engine, Event, Flags, KeySpec, Keyword, Spec};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StandaloneCommand {
     Debug,
-    Failover,
     Lolwut,
     Migrate,
     ModuleList,
     /// Always answers with this error.
     Refuse(&'static str),
-    ReplicaOf,
-    Role,
 }
 
 use StandaloneCommand::*;
@@ -26,11 +23,10 @@ use StandaloneCommand::*;
 const NO_CLUSTER: StandaloneCommand = Refuse("ERR This instance has cluster support disabled");
 const NO_MODULES: StandaloneCommand =
     Refuse("ERR MODULE command not allowed. Holdfast does not support modules.");
-const NO_REPLICAS: StandaloneCommand = Refuse("ERR Holdfast does not support replication");
 
-const ANY_TIME: Flags = Flags::LOADING.union(Flags::STALE);
+pub(super) const ANY_TIME: Flags = Flags::LOADING.union(Flags::STALE);
 const RECONFIGURES: Flags = Flags::ADMIN.union(Flags::NO_ASYNC_LOADING);
-const TOPOLOGY: Flags = RECONFIGURES.union(Flags::NOSCRIPT);
+pub(super) const TOPOLOGY: Flags = RECONFIGURES.union(Flags::NOSCRIPT);
 const RISKY: Categories = Categories::KEYSPACE.union(Categories::DANGEROUS);
 
 const fn row(name: &'static str, arity: i32, command: StandaloneCommand) -> Spec {
@@ -89,18 +85,11 @@ pub const COMMANDS: &[Spec] = &[
     row("debug", -2, Debug).with(ADMIN).with(ANY_TIME),
     row("lolwut", -1, Lolwut).read().fast(),
     row("migrate", -6, Migrate).write().acl(RISKY).keys(&[KeySpec::parsed(migrated_keys, Access::POP)]),
-    row("role", 1, Role).fast().with(ANY_TIME).with(Flags::NOSCRIPT).acl(Categories::ADMIN.union(Categories::DANGEROUS)),
     Spec::container("cluster", CLUSTER),
     routing("asking"),
     routing("readonly").with(ANY_TIME),
     routing("readwrite").with(ANY_TIME),
     Spec::container("module", MODULE),
-    row("failover", -1, Failover).with(ADMIN).with(Flags::STALE),
-    row("replicaof", 3, ReplicaOf).with(TOPOLOGY).with(Flags::STALE),
-    row("slaveof", 3, ReplicaOf).with(TOPOLOGY).with(Flags::STALE),
-    row("replconf", -1, NO_REPLICAS).with(ADMIN).with(ANY_TIME).with(Flags::ALLOW_BUSY),
-    row("psync", -3, NO_REPLICAS).with(TOPOLOGY).with(Flags::NO_MULTI),
-    row("sync", 1, NO_REPLICAS).with(TOPOLOGY).with(Flags::NO_MULTI),
 ];
 
 /// MIGRATE's keys are those after its KEYS option, or else its third argument.

@@ -7,6 +7,7 @@ use crate::engine::{Context, Engine};
 use crate::error::{CommandError, CommandResult};
 use crate::host::Stage;
 use crate::keys::{Access, KeySpec};
+use crate::session::Origin;
 use crate::session::Session;
 use crate::spec::{Categories, ControlHandler, Flags, Spec};
 use crate::table::Command;
@@ -171,12 +172,16 @@ fn exec(context: &mut Context<'_>, _: Args<'_>) -> CommandResult {
 
     context.reply.array(transaction.commands.len());
     context.nested = true;
+    let mut outcome = Ok(());
     for (command, argv) in transaction.commands(&words) {
-        // A command's error is its element of the reply; the rest still run.
-        let _ = context.run(command, argv);
+        outcome = outcome.and(context.run(command, argv));
     }
     context.nested = false;
-    Ok(())
+    // To a client, a command's error is only its element of the reply. A replica must know of it.
+    match context.session.origin {
+        Origin::Client => Ok(()),
+        Origin::Log => outcome,
+    }
 }
 
 fn discard(context: &mut Context<'_>, _: Args<'_>) -> CommandResult {

@@ -129,8 +129,7 @@ impl Folder {
     pub fn create(&self, name: &str) -> Result<OpenFile, DiskError> {
         let path = self.path_of(name);
         let file = self.disk.create(&path).map_err(failed("create", &path))?;
-        let path = path.into();
-        Ok(OpenFile { file, path })
+        Ok(OpenFile::new(file, &path))
     }
 
     /// Like `create`, for a temporary name: whatever an earlier attempt left there is removed.
@@ -149,8 +148,7 @@ impl Folder {
     pub fn open(&self, name: &str) -> Result<OpenFile, DiskError> {
         let path = self.path_of(name);
         let file = self.disk.open(&path).map_err(failed("open", &path))?;
-        let path = path.into();
-        Ok(OpenFile { file, path })
+        Ok(OpenFile::new(file, &path))
     }
 
     /// The folder `name` within this one, created if need be, with its name synced.
@@ -260,6 +258,12 @@ pub struct OpenFile {
 }
 
 impl OpenFile {
+    /// `path` is what errors call it.
+    pub fn new(file: Arc<dyn File>, path: &Path) -> Self {
+        let path = path.into();
+        Self { file, path }
+    }
+
     pub fn file(&self) -> &dyn File {
         &*self.file
     }

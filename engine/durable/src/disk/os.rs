@@ -32,8 +32,14 @@ pub fn spool<E>(
 ) -> Result<Contents, E> {
     let mut file = tempfile::tempfile().map_err(&failed)?;
     fill(&mut file)?;
-    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
-    OsDisk.map(path.as_ref()).map_err(failed)
+    OsDisk::map_open(&file).map_err(failed)
+}
+
+impl OsDisk {
+    /// Like `map`, for a file that may have no name.
+    pub fn map_open(file: &fs::File) -> io::Result<Contents> {
+        Self.map(format!("/proc/self/fd/{}", file.as_raw_fd()).as_ref())
+    }
 }
 
 impl Disk for OsDisk {

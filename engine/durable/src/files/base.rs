@@ -6,9 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use holdfast_format::aof::{FileHeader, FileId, FrameHeader, FrameKind, Predecessor};
 use holdfast_store::Store;
 
-use crate::snapshot::{
-    AuxField, Compression, SaveOptions, write_commands, write_expiry_commands, write_rdb,
-};
+use crate::snapshot::{AuxField, SaveOptions, write_commands, write_expiry_commands, write_rdb};
 
 /// The AUX field that holds the identity of a base in RDB form.
 pub const BASE_ID_FIELD: &str = "holdfast-id";
@@ -53,9 +51,7 @@ pub fn write_base(
     let as_rdb = as_rdb && store.streams_are_portable();
     if as_rdb {
         // Stock servers cannot read LZ4, and no part of the log goes without a checksum.
-        if options.compression == Compression::Lz4 {
-            options.compression = Compression::Lzf;
-        }
+        options.compression = options.compression.without_lz4();
         (options.checksum, options.aof_base) = (true, true);
         options
             .aux

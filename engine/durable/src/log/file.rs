@@ -3,7 +3,7 @@
 //! Invariant: `synced <= len`, and the first `len` bytes are whole frames. Anything beyond is the
 //! start of the one frame in `unfinished`.
 
-use holdfast_format::aof::{FileId, FrameHeader, FrameKind};
+use holdfast_format::aof::{FileId, FrameHeader, FrameKind, StreamMark};
 
 use crate::disk::{DiskError, OpenFile};
 
@@ -101,10 +101,12 @@ impl LogFile {
         commands: &[u8],
         time_ms: i64,
         db: usize,
+        stream: Option<StreamMark>,
     ) -> Result<(), DiskError> {
         debug_assert!(!self.is_stalled());
         let header = FrameHeader {
             kind,
+            stream,
             ..FrameHeader::new(self.len, commands, time_ms, self.synced, db as u64)
         };
         self.header_line.clear();

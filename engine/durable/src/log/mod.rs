@@ -13,7 +13,7 @@ mod file;
 use std::time::Duration;
 
 use holdfast_commands::Engine;
-use holdfast_format::aof::FrameKind;
+use holdfast_format::aof::{FrameKind, StreamMark};
 use holdfast_store::Epoch;
 
 use crate::disk::DiskError;
@@ -29,6 +29,8 @@ const EVERYSEC_SYNC_AFTER: Duration = Duration::from_millis(400);
 const NO_POLICY_SYNC_AFTER: Duration = Duration::from_secs(30);
 /// How long the log is idle before a frame is written only to carry the synced mark.
 const MARK_AFTER: Duration = Duration::from_millis(5);
+/// The least time between frames that only say how far pings and messages have taken the stream.
+const STREAM_MARK_PERIOD: Duration = Duration::from_millis(50);
 /// A sync quicker than this costs less on the executor than the two thread switches of handing it
 /// over. A slower one would hold up readers.
 const INLINE_SYNC_BELOW: Duration = Duration::from_micros(500);
@@ -67,6 +69,12 @@ pub struct Log {
     db: usize,
     /// The size of the commands admitted since the last frame.
     admitted: u64,
+    /// Where the replication stream stands after the frames written, which pending effects may
+    /// have left behind.
+    stream: Option<StreamMark>,
+    /// Whether the file's last frame says otherwise.
+    stream_is_unmarked: bool,
+    stream_mark_due: Duration,
 }
 
 impl Log {
@@ -86,6 +94,9 @@ impl Log {
             typical_sync: Duration::ZERO,
             db: 0,
             admitted: 0,
+            stream: None,
+            stream_is_unmarked: false,
+            stream_mark_due: Duration::ZERO,
         }
     }
 
@@ -160,6 +171,7 @@ impl Log {
             && engine.effects.pending().len() < GATHER_LIMIT;
         if !gathering {
             self.write_pending(engine, runtime)?;
+            self.mark_stream(engine, runtime)?;
         }
         if self.due_in(policy, runtime) != Some(Duration::ZERO) {
             return Ok(());
@@ -178,6 +190,24 @@ impl Log {
             runtime.start_sync(self.file.file.clone());
             Ok(())
         }
+    }
+
+    /// Records the stream's offset, so that a restart can honour replicas that have got that far.
+    /// Losing this frame costs only a full sync, so nothing waits for it to be synced.
+    fn mark_stream(&mut self, engine: &Engine, runtime: &dyn Runtime) -> Result<(), LogFailed> {
+        if !self.stream_is_unmarked
+            || self.stalled.is_some()
+            || runtime.uptime() < self.stream_mark_due
+        {
+            return Ok(());
+        }
+        self.stream_mark_due = runtime.uptime() + STREAM_MARK_PERIOD;
+        self.append(
+            FrameKind::Commands,
+            &[],
+            engine.store.now_ms(),
+            self.written,
+        )
     }
 
     /// How soon `advance` has a sync to start or a mark to write, if nothing else happens.
@@ -247,6 +277,7 @@ impl Log {
     pub fn continue_in(&mut self, file: LogFile, engine: &mut Engine) {
         self.file = file;
         self.db = 0;
+        (self.stream_is_unmarked, self.stream_mark_due) = (self.stream.is_some(), Duration::ZERO);
         engine.effects.restate_database();
     }
 
@@ -265,7 +296,11 @@ impl Log {
             return Ok(());
         }
         self.admitted = 0;
+        let stream = engine.effects.stream_mark();
+        self.stream_is_unmarked |= stream.map(|mark| mark.point) != self.stream.map(|m| m.point);
+        self.stream = stream;
         if engine.effects.pending().is_empty() {
+            engine.effects.clear();
             // A change can have no effect to log, and replies must not wait on it for ever.
             if engine.store.last_change() > self.written {
                 self.written = engine.store.close_epoch();
@@ -297,7 +332,8 @@ impl Log {
         time_ms: i64,
         epoch: Epoch,
     ) -> Result<(), LogFailed> {
-        let result = self.file.append(kind, commands, time_ms, self.db);
+        let result = (self.file).append(kind, commands, time_ms, self.db, self.stream);
+        self.stream_is_unmarked = false;
         self.note_write(result, epoch)
     }
 

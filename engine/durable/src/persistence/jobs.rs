@@ -8,6 +8,7 @@ use holdfast_commands::Engine;
 use holdfast_store::Store;
 use tracing::{info, warn};
 
+use super::replication::{STREAM_DB_FIELD, Transfer};
 use super::rewrite::Rewrite;
 use super::save::SaveJob;
 use super::status::Record;
@@ -68,6 +69,7 @@ impl JobError {
 pub(super) enum Task {
     Save(SaveJob),
     Rewrite(Rewrite),
+    Transfer(Transfer),
 }
 
 impl Task {
@@ -81,6 +83,17 @@ impl Task {
         let mut out = draft.writer();
         match self {
             Self::Save(_) => write_rdb(store, &mut out, options, progress)?,
+            Self::Transfer(Transfer { target, stream_db }) => {
+                let options = SaveOptions {
+                    // A replica may be a stock server, and must not take damage for data.
+                    compression: options.compression.without_lz4(),
+                    checksum: true,
+                    aux: vec![(STREAM_DB_FIELD.into(), stream_db.to_string().into())],
+                    target: Some(target),
+                    ..options.clone()
+                };
+                write_rdb(store, &mut out, &options, progress)?;
+            }
             Self::Rewrite(base) => write_base(
                 store,
                 &mut out,
@@ -97,6 +110,7 @@ impl Task {
         match self {
             Self::Save(_) => "Saving the RDB",
             Self::Rewrite(_) => "Rewriting the AOF",
+            Self::Transfer(_) => "Writing a snapshot for replicas",
         }
     }
 }
@@ -122,6 +136,7 @@ impl Persistence {
         match task {
             Task::Save(_) => &mut self.saves,
             Task::Rewrite(_) => &mut self.rewrites,
+            Task::Transfer(_) => &mut self.transfers,
         }
     }
 
@@ -149,6 +164,7 @@ impl Persistence {
             )],
             now_ms: self.runtime.unix_ms(),
             aof_base: false,
+            target: None,
             threads: self.runtime.threads(),
         };
         let work = |progress: &AtomicU64| task.write(&engine.store, &draft, &options, progress);
@@ -225,6 +241,7 @@ impl Persistence {
     fn clean_up_after(&mut self, task: Task) {
         match task {
             Task::Save(_) => self.dump.folder.discard(&self.dump.draft_name()),
+            Task::Transfer(_) => _ = self.transfer_outcome.get_or_insert(false),
             Task::Rewrite(_) => {
                 (self.aof.tidy(&mut *self.runtime)).unwrap_or_else(|error| warn!("{error}"))
             }
@@ -240,6 +257,10 @@ impl Persistence {
         let outcome = written.and_then(|()| match task {
             Task::Save(save) => self.publish_save(save, engine),
             Task::Rewrite(rewrite) => self.publish_rewrite(rewrite, engine),
+            Task::Transfer(_) => {
+                self.transfer_outcome = Some(true);
+                Ok(())
+            }
         });
         self.clean_up_after(task);
         let (now, unix_ms) = (self.runtime.uptime(), self.runtime.unix_ms());

@@ -12,7 +12,7 @@ use super::{Persistence, State};
 use crate::disk::DiskError;
 use crate::files::{AofFiles, DumpFile, LogEnd};
 use crate::log::Log;
-use crate::recovery::FileReport;
+use crate::recovery::{FileReport, recover_feed};
 use crate::runtime::Runtime;
 use crate::settings::{RecoverFrom, Settings};
 
@@ -61,6 +61,9 @@ impl Persistence {
             job: None,
             saves: record(),
             rewrites: record(),
+            transfers: record(),
+            transfer_outcome: None,
+            forks_barred: false,
             saved_changes: changes,
             rewritten_size: 0,
             last_fork: Duration::ZERO,
@@ -122,6 +125,7 @@ impl Persistence {
             return Ok(());
         }
         self.aof.secure(files)?;
+        (engine.effects).set_feed(recover_feed(last, self.settings.repl_backlog_size));
         let resumed = self.aof.resume(last, &mut *self.runtime);
         self.note_last_file();
         match resumed {
@@ -144,7 +148,7 @@ impl Persistence {
         Ok(())
     }
 
-    fn await_base(&mut self, engine: &mut Engine) {
+    pub(super) fn await_base(&mut self, engine: &mut Engine) {
         self.leave_state(State::AwaitingBase, engine);
         self.rewrites.scheduled = true;
     }
@@ -216,7 +220,7 @@ impl Persistence {
         }
     }
 
-    fn seal_log(&mut self, engine: &mut Engine) -> Result<(), JobError> {
+    pub(super) fn seal_log(&mut self, engine: &mut Engine) -> Result<(), JobError> {
         self.complete_log(engine, Log::seal)?;
         if let State::Logging(log) = &self.state {
             // The seal has done the real work. This is a second check, which can be done without.

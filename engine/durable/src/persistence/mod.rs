@@ -7,6 +7,7 @@
 mod jobs;
 mod lifecycle;
 mod reload;
+mod replication;
 mod rewrite;
 mod save;
 mod schedule;
@@ -26,6 +27,7 @@ use crate::settings::Settings;
 use jobs::Running;
 pub use jobs::{JobError, Started, When};
 pub(crate) use lifecycle::Loaded;
+pub use replication::STREAM_DB_FIELD;
 use status::Record;
 pub use status::{JobStatus, Status};
 
@@ -63,6 +65,9 @@ pub struct Persistence {
     job: Option<Running>,
     saves: Record,
     rewrites: Record,
+    transfers: Record,
+    transfer_outcome: Option<bool>,
+    forks_barred: bool,
     /// The count of changes when the last good save began.
     saved_changes: u64,
     /// The size of the AOF after the last rewrite or the start, which its growth is measured from.
@@ -142,7 +147,7 @@ impl Persistence {
     /// Checks that the log can take `bytes` more. While it cannot, expired keys are only hidden,
     /// because removing one is a write too.
     #[inline]
-    fn make_room(&mut self, engine: &mut Engine, bytes: usize) -> CommandResult {
+    pub fn make_room(&mut self, engine: &mut Engine, bytes: usize) -> CommandResult {
         let outcome = match &mut self.state {
             State::Off { .. } | State::AwaitingBase => Ok(()),
             State::Failed(cause) => Err(misconf(cause)),
@@ -178,6 +183,9 @@ impl Persistence {
         let _ = self.with_log(engine, |log, engine, runtime| {
             log.advance(engine, policy, runtime)
         });
+        if let State::Off { .. } | State::Failed(_) = self.state {
+            engine.effects.clear();
+        }
         if let State::Off { logged_changes } = self.state
             && engine.store.last_change() > self.released
         {
@@ -256,8 +264,10 @@ impl Persistence {
             log.close(&mut *self.runtime);
         }
         self.cancel_job(engine);
+        // Replicas get the pending effects once a snapshot has made this epoch durable.
+        engine.store.close_epoch();
         engine.effects.clear();
-        engine.effects.set_wanted(false);
+        engine.effects.set_logged(false);
         self.no_space = None;
         let _ = self.make_room(engine, 0);
     }

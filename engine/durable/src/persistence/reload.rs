@@ -57,10 +57,7 @@ impl Persistence {
 }
 
 fn empty_twin(engine: &Engine) -> Engine {
-    let mut twin = Engine::new(Store::new(engine.store.dicts().len()));
-    twin.store.thresholds.clone_from(&engine.store.thresholds);
-    twin.store.set_eviction(engine.store.eviction());
-    twin.store.set_now(engine.store.now_ms());
+    let mut twin = Engine::new(engine.store.empty_twin());
     twin.renames = engine.renames.clone();
     twin
 }

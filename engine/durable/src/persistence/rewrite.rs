@@ -28,11 +28,11 @@ impl Persistence {
     ) -> Result<Started, JobError> {
         match (self.running(), when) {
             (Some(Task::Rewrite(_)), _) => Err(JobError::RewriteRunning),
-            (Some(Task::Save(_)), _) | (None, When::Later) => {
+            _ if when == When::Later || !self.can_fork() => {
                 self.rewrites.scheduled = true;
                 Ok(Started::Scheduled)
             }
-            (None, _) => self
+            _ => self
                 .start_rewrite(Place::Child, engine)
                 .map(|()| Started::Now),
         }
@@ -51,7 +51,7 @@ impl Persistence {
                 engine.effects.restate_database();
                 engine
                     .effects
-                    .set_wanted(!matches!(self.state, State::Off { .. }));
+                    .set_logged(!matches!(self.state, State::Off { .. }));
                 let fresh = (engine.store.close_epoch(), engine.effects.changes());
                 (Some(fresh), self.create_fresh_draft())
             }
@@ -162,7 +162,7 @@ impl Persistence {
     pub(super) fn start_logging(&mut self, file: LogFile, durable: Epoch, engine: &mut Engine) {
         self.state = State::Logging(Box::new(Log::new(file, durable)));
         self.released = self.released.max(durable);
-        engine.effects.set_wanted(true);
+        engine.effects.set_logged(true);
         let _ = self.make_room(engine, 0);
     }
 

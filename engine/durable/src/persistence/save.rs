@@ -22,7 +22,7 @@ impl Persistence {
         self.apply_log_settings(engine);
         match (self.running(), &self.state) {
             (Some(Task::Save(_)), _) => return Err(JobError::SaveRunning),
-            (None, _) | (_, State::Logging(_)) => {}
+            (None | Some(Task::Transfer(_)), _) | (_, State::Logging(_)) => {}
             // Its older snapshot would be published last, and a start would prefer it to this one
             // before any log had brought it up to date.
             (Some(Task::Rewrite(_)), _) => self.cancel_job(engine),
@@ -38,13 +38,15 @@ impl Persistence {
         when: When,
     ) -> Result<Started, JobError> {
         match (self.running(), when) {
-            (Some(Task::Save(_)), _) => Err(JobError::SaveRunning),
+            (Some(Task::Save(_)), _) | (Some(Task::Transfer(_)), When::Now) => {
+                Err(JobError::SaveRunning)
+            }
             (Some(Task::Rewrite(_)), When::Now) => Err(JobError::RewriteRunning),
-            (Some(Task::Rewrite(_)), _) | (None, When::Later) => {
+            _ if when == When::Later || !self.can_fork() => {
                 self.saves.scheduled = true;
                 Ok(Started::Scheduled)
             }
-            (None, _) => self.start_save(Place::Child, engine).map(|()| Started::Now),
+            _ => self.start_save(Place::Child, engine).map(|()| Started::Now),
         }
     }
 

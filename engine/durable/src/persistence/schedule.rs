@@ -42,7 +42,7 @@ impl Persistence {
 
     /// Failures are logged and recorded where they happen, and nobody here waits for the result.
     pub(super) fn start_scheduled(&mut self, engine: &mut Engine) {
-        if self.job.is_some() {
+        if !self.can_fork() {
             return;
         }
         if self.rewrites.scheduled {

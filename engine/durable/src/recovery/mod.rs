@@ -10,6 +10,7 @@ mod findings;
 mod read;
 mod refusal;
 mod sinks;
+mod stream;
 mod survey;
 
 use std::sync::Arc;
@@ -34,6 +35,7 @@ pub use read::{FileReport, Progress, RdbPart, Sink, read_log};
 pub(crate) use read::{check_link, check_whole, expects_successor, lacks_announced_frames};
 pub use refusal::Refusal;
 pub use sinks::{Check, Replay};
+pub(crate) use stream::recover_feed;
 pub use survey::Survey;
 
 /// Loads the data in `settings.dir` into the empty `engine`, and takes charge of the folder.

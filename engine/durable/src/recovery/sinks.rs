@@ -24,7 +24,7 @@ impl<'a> Replay<'a> {
     /// engine is left that way.
     pub fn new(engine: &'a mut Engine, threads: usize) -> Self {
         engine.store.set_expiry(Expiry::Ignore);
-        engine.effects.set_wanted(false);
+        engine.effects.set_logged(false);
         Self {
             engine,
             session: Session::new(0, Origin::Log),

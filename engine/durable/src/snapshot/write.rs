@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
-use holdfast_format::rdb::{ChunkMark, Encoder, Sink, Target};
+use holdfast_format::rdb::{ChunkMark, Encoder, Family, Sink, Target};
 use holdfast_store::{Dict, Entry, Store, Usage, records};
 
 use super::writer::{CHUNK_BYTES, MAX_BUFFERED_BYTES, Summed, write_heading};
@@ -22,6 +22,16 @@ pub enum Compression {
     Lz4,
 }
 
+impl Compression {
+    /// The nearest that stock servers read.
+    pub fn without_lz4(self) -> Self {
+        match self {
+            Self::Lz4 => Self::Lzf,
+            other => other,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct SaveOptions {
     pub compression: Compression,
@@ -32,6 +42,8 @@ pub struct SaveOptions {
     pub now_ms: i64,
     /// Field expiry is then left out, and `write_expiry_commands` must follow.
     pub aof_base: bool,
+    /// A target that holds the data. Otherwise the oldest such release of Redis is chosen.
+    pub target: Option<Target>,
     /// With one, no thread is started, and the same store always gives the same bytes.
     pub threads: usize,
 }
@@ -67,7 +79,9 @@ pub fn write_rdb(
 }
 
 fn write_header(encoder: &mut Encoder<Vec<u8>>, store: &Store, options: &SaveOptions) {
-    let target = if !store.streams_are_portable() {
+    let target = if let Some(target) = options.target {
+        target
+    } else if !store.streams_are_portable() {
         Target::Redis8
     } else if !options.aof_base && store.has_field_expiry() {
         Target::Redis74
@@ -86,6 +100,7 @@ fn write_database(shared: &Shared<'_>, db: u64, dict: &Dict, usage: &Usage, opti
     let singles: Option<Vec<&Entry>> = (dict.partition_count() == 1).then(|| dict.iter().collect());
     let jobs = singles.as_ref().map_or(dict.partition_count(), Vec::len);
     let next = AtomicUsize::new(0);
+    let family = (options.target).map_or(Family::Redis, |target| target.version().family);
     on_threads(options.threads.min(jobs), || {
         let sink = Chunks {
             shared,
@@ -101,7 +116,7 @@ fn write_database(shared: &Shared<'_>, db: u64, dict: &Dict, usage: &Usage, opti
             if options.aof_base {
                 records::write_portable_value(key, value, &mut encoder);
             } else {
-                records::write_value(key, value, &mut encoder);
+                records::write_value(key, value, family, &mut encoder);
             }
             encoder.sink.end_record();
         };

@@ -7,6 +7,7 @@ use std::num::NonZeroU64;
 use crc_fast::CrcAlgorithm::Crc64Xz;
 
 use super::{Flaw, OWN_SELECT};
+use crate::replication::{ReplicationId, StreamPoint};
 use crate::resp::write_command;
 
 pub const FORMAT_VERSION: u64 = 1;
@@ -18,7 +19,7 @@ const COMMANDS_TAG: &[u8] = b"#HF ";
 const SEAL_TAG: &[u8] = b"#HFSEAL ";
 
 /// No line of ours is longer, and stock servers take up to 1023 bytes.
-pub(super) const LONGEST_LINE: usize = 160;
+pub(super) const LONGEST_LINE: usize = 272;
 const CHECK_DIGITS: usize = 16;
 
 pub fn frame_checksum(commands: &[u8]) -> u64 {
@@ -88,11 +89,13 @@ impl<'a> Line<'a> {
         Some((text, check, len))
     }
 
-    fn take(&mut self, radix: u32) -> Option<u64> {
+    fn take_word(&mut self) -> Option<&'a [u8]> {
         let end = self.fields.iter().position(|&byte| byte == b' ')?;
-        let value = number(&self.fields[..end], radix);
-        self.fields = &self.fields[end + 1..];
-        value
+        Some(&self.fields.split_off(..=end)?[..end])
+    }
+
+    fn take(&mut self, radix: u32) -> Option<u64> {
+        number(self.take_word()?, radix)
     }
 
     fn take_id(&mut self) -> Option<Option<FileId>> {
@@ -177,6 +180,35 @@ pub enum FrameKind {
     Seal,
 }
 
+/// Where the replication stream stands after a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StreamMark {
+    pub point: StreamPoint,
+    /// If the frame's commands are bytes of the stream, as on a primary: how many more bytes lie
+    /// between them and `point`.
+    pub unlogged: Option<u64>,
+}
+
+impl StreamMark {
+    fn from_fields(line: &mut Line<'_>) -> Option<Self> {
+        let point = StreamPoint {
+            id: ReplicationId::parse(line.take_word()?)?,
+            offset: line.take(10)?,
+            db: line.take(10)?,
+        };
+        let unlogged = line.take(10);
+        Some(Self { point, unlogged })
+    }
+}
+
+impl fmt::Display for StreamMark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let StreamPoint { id, offset, db } = self.point;
+        write!(f, "{id} {offset} {db}")?;
+        self.unlogged.map_or(Ok(()), |bytes| write!(f, " {bytes}"))
+    }
+}
+
 /// The line before each group of commands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FrameHeader {
@@ -191,6 +223,8 @@ pub struct FrameHeader {
     /// The database selected where the frame starts, so that it can be read on its own.
     pub db: u64,
     pub checksum: u64,
+    /// Only while the server takes part in replication.
+    pub stream: Option<StreamMark>,
 }
 
 impl FrameHeader {
@@ -203,6 +237,7 @@ impl FrameHeader {
             synced,
             db,
             checksum: frame_checksum(commands),
+            stream: None,
         }
     }
 
@@ -216,7 +251,10 @@ impl FrameHeader {
         let (offset, len, time, synced) = (self.offset, self.len, self.time_ms, self.synced);
         let (db, checksum) = (self.db, self.checksum);
         let fields = format_args!("{offset} {len} {time} {synced} {db} {checksum:x}");
-        write_line(out, file.0.get(), tag, fields);
+        match self.stream {
+            None => write_line(out, file.0.get(), tag, fields),
+            Some(stream) => write_line(out, file.0.get(), tag, format_args!("{fields} {stream}")),
+        }
     }
 
     /// The intact header of `file` at the start of `input`, and its length.
@@ -234,6 +272,7 @@ impl FrameHeader {
             synced: line.take(10)?,
             db: line.take(10)?,
             checksum: line.take(16)?,
+            stream: StreamMark::from_fields(&mut line),
         };
         Some((header, line.len))
     }

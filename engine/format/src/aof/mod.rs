@@ -11,7 +11,8 @@ mod tests;
 pub use batch::{Batch, Logged};
 pub(crate) use lines::FILE_TAG;
 pub use lines::{
-    FORMAT_VERSION, FileHeader, FileId, FrameHeader, FrameKind, Predecessor, frame_checksum,
+    FORMAT_VERSION, FileHeader, FileId, FrameHeader, FrameKind, Predecessor, StreamMark,
+    frame_checksum,
 };
 pub use reader::{Ending, Reader, Tail};
 pub use tail::next_command;

@@ -5,7 +5,9 @@
 //! no command of a transaction before its EXEC has been seen.
 
 use super::batch::Batch;
-use super::lines::{FRAME_TAG_STEM, FileHeader, FileId, FrameHeader, FrameKind, frame_checksum};
+use super::lines::{
+    FRAME_TAG_STEM, FileHeader, FileId, FrameHeader, FrameKind, StreamMark, frame_checksum,
+};
 use super::{Flaw, tail};
 use crate::number::parse_i64;
 
@@ -36,6 +38,8 @@ pub struct Ending {
     pub unframed: bool,
     pub frames: u64,
     pub last_time_ms: Option<i64>,
+    /// Where the replication stream stands after the last good command, if the file says.
+    pub stream: Option<StreamMark>,
 }
 
 enum Place {
@@ -190,6 +194,7 @@ impl<'a> Reader<'a> {
                 self.ending.vouched_len = self.at.min(header.synced as usize);
                 self.ending.sealed = header.kind == FrameKind::Seal;
                 self.ending.last_time_ms = Some(header.time_ms);
+                self.ending.stream = header.stream;
                 self.at = start;
                 let end = body.end;
                 self.place = Place::InFrame { file, end };
@@ -211,6 +216,7 @@ impl<'a> Reader<'a> {
                 self.at = offset;
                 self.place = Place::Unframed;
                 (self.ending.unframed, self.ending.sealed) = (true, false);
+                self.ending.stream = None;
             }
         }
     }

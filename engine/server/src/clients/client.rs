@@ -5,10 +5,11 @@ use std::time::Instant;
 use holdfast_commands::{Origin, Session};
 use holdfast_store::Epoch;
 
-use super::{Input, Modes, Output, Slot, Wait};
+use super::{Input, Modes, Output, Replies, Slot, Wait};
 use crate::acl::Login;
 use crate::config::OutputLimit;
 use crate::net::Connection;
+use crate::replication::Greeting;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
@@ -19,20 +20,41 @@ pub enum Fate {
     Closed,
 }
 
+/// What is at the other end of a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Peer {
+    Client,
+    Replica,
+    Primary,
+}
+
 /// The part of a client that the server's own commands read and change.
 pub struct Profile {
     pub connection: Connection,
     pub fate: Fate,
+    pub peer: Peer,
+    /// What it has said of itself, ahead of asking for the replication stream.
+    pub greeting: Option<Box<Greeting>>,
     pub login: Login,
     pub name: Box<str>,
     pub library_name: Box<str>,
     pub library_version: Box<str>,
     pub connected_at: Instant,
     pub active_at: Instant,
+    /// When it last sent anything.
+    pub heard_at: Instant,
     pub last_command: Option<&'static str>,
     /// The latest changes that the client has made or seen.
     pub observed: Epoch,
     pub modes: Modes,
+}
+
+impl Profile {
+    /// A reply would be taken for part of the stream, so there are none from now on.
+    pub fn become_peer(&mut self, peer: Peer) {
+        self.peer = peer;
+        (self.modes.replies, self.modes.unusual) = (Replies::Off, true);
+    }
 }
 
 pub struct Client {
@@ -53,12 +75,15 @@ impl Client {
             profile: Profile {
                 connection,
                 fate: Fate::Open,
+                peer: Peer::Client,
+                greeting: None,
                 login,
                 name: Box::default(),
                 library_name: Box::default(),
                 library_version: Box::default(),
                 connected_at: now,
                 active_at: now,
+                heard_at: now,
                 last_command: None,
                 observed: Epoch::default(),
                 modes: Modes::new(slot),

@@ -52,6 +52,11 @@ impl Input {
         };
     }
 
+    /// Starts with bytes that were read before the connection became a client's.
+    pub fn preload(&mut self, bytes: Vec<u8>) {
+        (self.buffer, self.has_backlog, self.socket) = (bytes, true, Socket::Readable);
+    }
+
     pub fn is_readable(&self) -> bool {
         matches!(self.socket, Socket::Readable | Socket::Closing)
     }

@@ -12,12 +12,12 @@ use std::time::Instant;
 
 use slab::Slab;
 
-pub use client::{Client, Fate, Profile};
+pub use client::{Client, Fate, Peer, Profile};
 pub use input::{Input, SharedBuffer};
 pub use modes::{Modes, Replies};
-pub use output::Output;
+pub use output::{Output, Overrun};
 pub use post::Envelope;
-pub use wait::{AckWait, Awaited, Wait};
+pub use wait::{AckWait, Awaited, Reached, Wait};
 
 /// A client's index in the table. A later client may get the same one.
 pub type Slot = usize;
@@ -67,7 +67,7 @@ pub struct Clients {
     pub to_flush: SlotQueue,
     /// Have replies that wait for the log.
     pub gated: SlotQueue,
-    /// Are in `WAITAOF`.
+    /// Are in `WAIT` or `WAITAOF`.
     pub awaiting_sync: SlotQueue,
     pub post: post::Post,
     /// When each wait that has a timeout ends.
@@ -128,6 +128,14 @@ impl Clients {
             .iter()
             .find(|client| client.session.id.cast_signed() == id);
         found.map(|client| client.slot)
+    }
+
+    /// Ends a client that is not checked out, as `fate` says.
+    pub fn close(&mut self, slot: Slot, fate: Fate) {
+        if let Some(client) = self.get_mut(slot) {
+            client.profile.fate = fate;
+            self.to_flush.push(slot);
+        }
     }
 
     /// Closes, by the end of this turn, each client that `doomed` picks. Says how many.

@@ -3,7 +3,7 @@
 use holdfast_commands::{Command, CommandError, CommandResult, Flags, Stage, TopicKind};
 use holdfast_format::resp::Protocol;
 
-use super::{Client, Slot};
+use super::{Client, Peer, Slot};
 use crate::config::{OutputLimit, OutputLimits};
 use crate::messaging::{Options, Scope, Subscriptions};
 
@@ -124,7 +124,10 @@ impl Client {
 
     #[inline]
     pub fn output_limit<'a>(&self, limits: &'a OutputLimits) -> &'a OutputLimit {
-        if self.is_listener() {
+        if self.profile.peer != Peer::Client {
+            // Replication keeps these small, and applies the limit to a replica's lag instead.
+            &OutputLimit::NONE
+        } else if self.is_listener() {
             &limits.pubsub
         } else {
             &limits.normal

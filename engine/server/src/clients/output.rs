@@ -19,7 +19,7 @@ pub struct Output {
     /// How many bytes came before `reply`. The gate counts from the start of the connection.
     discarded: u64,
     gate: Gate,
-    over_soft_limit_since: Option<Instant>,
+    overrun: Overrun,
     /// Where the pushes start whose epoch is not yet known, counted as the gate counts.
     unsealed_from: Option<u64>,
     /// At least as many bytes as the pushes that wait.
@@ -102,14 +102,21 @@ impl Output {
 
     #[inline]
     pub fn breaks(&mut self, limit: &OutputLimit, now: Instant) -> bool {
-        let unsent = self.unsent();
+        self.overrun.breaks(limit, self.unsent(), now) || self.overflowed
+    }
+}
+
+/// Since when a connection has been over its soft limit.
+#[derive(Default)]
+pub struct Overrun(Option<Instant>);
+
+impl Overrun {
+    #[inline]
+    pub fn breaks(&mut self, limit: &OutputLimit, unsent: usize, now: Instant) -> bool {
         let reaches = |bytes: usize| bytes != 0 && unsent >= bytes;
-        let since = &mut self.over_soft_limit_since;
-        *since = reaches(limit.soft_bytes).then(|| since.unwrap_or(now));
+        self.0 = reaches(limit.soft_bytes).then(|| self.0.unwrap_or(now));
         let grace = Duration::from_secs(limit.soft_seconds.into());
-        self.overflowed
-            || reaches(limit.hard_bytes)
-            || since.is_some_and(|since| now - since > grace)
+        reaches(limit.hard_bytes) || self.0.is_some_and(|since| now - since > grace)
     }
 }
 

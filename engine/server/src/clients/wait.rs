@@ -20,6 +20,8 @@ pub enum Awaited {
         command: Vec<Vec<u8>>,
     },
     Acks(AckWait),
+    /// Room in the log, or the end of a script, for the stream from the primary.
+    Room,
     /// The end of CLIENT PAUSE, upon which the command runs for the first time.
     Unpause {
         command: Vec<Vec<u8>>,
@@ -32,22 +34,29 @@ pub struct AckWait {
     pub epoch: Epoch,
     /// For `WAITAOF`, whether the local log must have been synced.
     pub local: Option<bool>,
-    /// There are no replicas, so only a timeout ends a wait for some.
-    pub needs_replicas: bool,
+    pub replicas: usize,
+}
+
+/// How far the changes that an `AckWait` is for have got.
+#[derive(Clone, Copy)]
+pub struct Reached {
+    /// Whether they are on disk here, if there is a log.
+    pub local: Option<bool>,
+    pub replicas: usize,
 }
 
 impl AckWait {
-    /// `synced` is how far the log is on disk, if there is a log.
-    pub fn is_met(&self, synced: Option<Epoch>) -> bool {
-        !self.needs_replicas && (self.local != Some(true) || synced >= Some(self.epoch))
+    pub fn is_met(&self, reached: Reached) -> bool {
+        reached.replicas >= self.replicas
+            && (self.local != Some(true) || reached.local == Some(true))
     }
 
-    pub fn reply(&self, synced: Option<Epoch>, reply: &mut ReplyBuffer) {
+    pub fn reply(&self, reached: Reached, reply: &mut ReplyBuffer) {
         if self.local.is_some() {
             reply.array(2);
-            reply.flag(synced >= Some(self.epoch));
+            reply.flag(reached.local == Some(true));
         }
-        reply.count(0);
+        reply.count(reached.replicas);
     }
 }
 
@@ -57,10 +66,7 @@ impl Clients {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         self.deadlines
             .extend(deadline.map(|deadline| (deadline, client.slot)));
-        if let Awaited::Acks(AckWait {
-            local: Some(true), ..
-        }) = awaited
-        {
+        if let Awaited::Acks(_) = awaited {
             self.awaiting_sync.push(client.slot);
         }
         client.wait = Some(Wait { awaited, deadline });

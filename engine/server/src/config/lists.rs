@@ -112,6 +112,14 @@ pub struct OutputLimit {
 }
 
 /// An [`OutputLimit`] for each class of client.
+impl OutputLimit {
+    pub const NONE: Self = Self {
+        hard_bytes: 0,
+        soft_bytes: 0,
+        soft_seconds: 0,
+    };
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct OutputLimits {
     pub normal: OutputLimit,

@@ -1,5 +1,6 @@
 //! Settings. One table drives the file, the command line, `CONFIG` and `--help`.
 
+mod address;
 mod foreign;
 mod help;
 mod kinds;
@@ -14,12 +15,13 @@ use std::time::Duration;
 use holdfast_durable::Settings;
 use holdfast_store::Thresholds;
 
+pub use address::{Address, Credentials};
 pub use help::help;
 pub use kinds::{Kind, Shape};
 pub use lists::{OutputLimit, OutputLimits};
 pub use load::{Loaded, Place, Source, without_byte_order_mark};
 pub use rewrite::{replace_file, rewrite};
-pub use table::{Change, Config, SETTINGS, Setting};
+pub use table::{Change, Config, DisklessLoad, SETTINGS, Setting};
 
 /// What a setting's name refers to.
 #[derive(Clone, Copy)]
@@ -127,6 +129,17 @@ impl Config {
         Duration::from_secs(1) / self.effective_hz()
     }
 
+    pub fn replication_timeout(&self) -> Duration {
+        Duration::from_secs(self.replication_timeout_seconds.into())
+    }
+
+    pub fn primary_credentials(&self) -> Credentials {
+        Credentials {
+            user: self.primary_user.clone(),
+            password: self.primary_password.clone(),
+        }
+    }
+
     pub fn persistence(&self) -> Settings {
         Settings {
             dir: self.dir().into(),
@@ -144,6 +157,7 @@ impl Config {
             aof_load_truncated: self.aof_load_truncated,
             auto_aof_rewrite_percentage: self.rewrite_percentage.into(),
             auto_aof_rewrite_min_size: self.rewrite_min_bytes as u64,
+            repl_backlog_size: self.backlog_bytes,
             recover_from: self.recover_from,
         }
     }

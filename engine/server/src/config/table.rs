@@ -7,6 +7,7 @@ use holdfast_durable::{Compression, FsyncPolicy, RecoverFrom, SavePoint};
 use holdfast_store::{Among, EvictionSettings, Order, Policy};
 use tracing::level_filters::LevelFilter;
 
+use super::address::{Address, Primary};
 use super::kinds::{
     Choice, FileName, Integer, Kind, Mode, OptionalPath, Shape, Size, Switch, Text,
 };
@@ -38,6 +39,15 @@ impl Allow {
     pub fn lets_in(self, is_local: bool) -> bool {
         self == Self::Everybody || (self == Self::Local && is_local)
     }
+}
+
+/// Where a replica keeps a snapshot until it has loaded: in a scratch file, or else in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DisklessLoad {
+    Disabled,
+    OnEmptyDb,
+    SwapDb,
+    FlushBeforeLoad,
 }
 
 /// One row of the table.
@@ -100,6 +110,13 @@ const LARGEST: usize = isize::MAX as usize;
 const COUNT: Integer<usize> = Integer(0, LARGEST);
 const SIZE: Size = Size(0, LARGEST);
 const NON_NEGATIVE: Integer<u32> = Integer(0, i32::MAX as u32);
+const POSITIVE: Integer<u32> = Integer(1, i32::MAX as u32);
+const DISKLESS_LOAD: Choice<DisklessLoad> = Choice(&[
+    ("disabled", DisklessLoad::Disabled),
+    ("on-empty-db", DisklessLoad::OnEmptyDb),
+    ("swapdb", DisklessLoad::SwapDb),
+    ("flush-before-load", DisklessLoad::FlushBeforeLoad),
+]);
 const ALLOW: Choice<Allow> = Choice(&[
     ("no", Allow::Nobody),
     ("yes", Allow::Everybody),
@@ -253,6 +270,47 @@ settings! {
     rewrite_min_bytes: usize = "auto-aof-rewrite-min-size", SIZE, "64mb", Live;
     /// Which to load when snapshot and log disagree. The other is moved aside.
     recover_from: Option<RecoverFrom> = "recover-from", SOURCE, "", CommandLine;
+
+    /// The primary to replicate. `REPLICAOF` changes it.
+    primary: Option<Address> = "replicaof" | "slaveof", Primary, "", AtStart;
+    /// Password with which a replica logs in to its primary.
+    primary_password: Vec<u8> = "masterauth" | "primaryauth", Text, "", Live;
+    /// User for that; empty is the default user.
+    primary_user: Vec<u8> = "masteruser" | "primaryuser", Text, "", Live;
+    /// Replicas that must have synced a change before any client sees it. With fewer, writes are refused.
+    replicas_to_ack: u32 = "min-replicas-to-ack", NON_NEGATIVE, "0", Live;
+    /// Good replicas without which writes are refused.
+    replicas_to_write: u32 = "min-replicas-to-write" | "min-slaves-to-write", NON_NEGATIVE, "0", Live;
+    /// Seconds of silence up to which a replica is good; 0 turns `min-replicas-to-write` off.
+    max_lag_seconds: u32 = "min-replicas-max-lag" | "min-slaves-max-lag", NON_NEGATIVE, "10", Live;
+    /// How much of the stream is kept for replicas that reconnect.
+    backlog_bytes: usize = "repl-backlog-size", Size(1, LARGEST), "1mb", Live;
+    /// Seconds without replicas after which a primary drops that; 0 is never.
+    backlog_ttl_seconds: u32 = "repl-backlog-ttl", NON_NEGATIVE, "3600", Live;
+    /// Seconds of silence after which either side gives a link up.
+    replication_timeout_seconds: u32 = "repl-timeout", POSITIVE, "60", Live;
+    /// Seconds between a primary's pings.
+    ping_period_seconds: u32 = "repl-ping-replica-period" | "repl-ping-slave-period", POSITIVE, "10", Live;
+    /// Send a snapshot while it is being written, instead of from a scratch file.
+    diskless_sync: bool = "repl-diskless-sync", Switch, "yes", Live;
+    /// Seconds for which such a snapshot waits for more replicas.
+    diskless_delay_seconds: u32 = "repl-diskless-sync-delay", NON_NEGATIVE, "0", Live;
+    /// Replicas at which that wait ends early; 0 is no limit.
+    diskless_max_replicas: u32 = "repl-diskless-sync-max-replicas", NON_NEGATIVE, "0", Live;
+    /// Any value but `disabled` receives a snapshot into memory, instead of a scratch file.
+    diskless_load: DisklessLoad = "repl-diskless-load", DISKLESS_LOAD, "disabled", Live;
+    /// Answer reads while the link to the primary is down.
+    serve_stale_data: bool = "replica-serve-stale-data" | "slave-serve-stale-data", Switch, "yes", Live;
+    /// Sentinel promotes the lowest first, and never a 0.
+    replica_priority: u32 = "replica-priority" | "slave-priority", NON_NEGATIVE, "100", Live;
+    /// Let Sentinel list this replica to clients.
+    is_announced: bool = "replica-announced", Switch, "yes", Live;
+    /// Address that a replica gives as its own; empty is the one it connects from.
+    announced_host: Vec<u8> = "replica-announce-ip" | "slave-announce-ip", Text, "", Live;
+    /// Port that it gives; 0 is `port`.
+    announced_port: u16 = "replica-announce-port" | "slave-announce-port", Integer(0, u16::MAX), "0", Live;
+    /// Seconds for which a stopping server goes on sending its replicas what they lack.
+    shutdown_timeout_seconds: u32 = "shutdown-timeout", NON_NEGATIVE, "10", Live;
 
     /// Who may change protected settings with CONFIG SET.
     protected_configs: Allow = "enable-protected-configs", ALLOW, "no", AtStart;

@@ -14,7 +14,7 @@ use crate::clients::Client;
 impl EventLoop<'_> {
     pub fn turn_while_busy(mut self) {
         self.services.sources.unattended = true;
-        self.released = self.services.storage.released();
+        self.released = self.services.released();
         if let Err(error) = self.poll(&mut Events::with_capacity(EVENTS_A_POLL), Duration::ZERO) {
             return warn!("{error}");
         }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use tracing::debug;
 
 use super::EventLoop;
+use crate::clients::Peer;
 use crate::process::allocator::HeapUsage;
 
 /// The longest that expiry keeps clients waiting, and the pause that it leaves them afterwards.
@@ -76,7 +77,7 @@ impl EventLoop<'_> {
             let status = persistence.status(self.engine);
             (self.services.diagnostics.latency).offer_fork(status.forks, status.last_fork);
         }
-        let released = self.services.storage.released();
+        let released = self.services.released();
         (self.services.safe_key_counts).refresh(&self.engine.store, released);
         self.services.memory.meter.expire();
         let stats = &mut self.services.stats;
@@ -115,8 +116,10 @@ impl EventLoop<'_> {
                 client.input.release_memory();
                 client.output.release_memory();
             }
-            let waits_for_server =
-                client.wait.is_some() || client.output.is_held() || client.is_listener();
+            let waits_for_server = client.wait.is_some()
+                || client.output.is_held()
+                || client.is_listener()
+                || client.profile.peer != Peer::Client;
             if !timeout.is_zero() && idle > timeout && !waits_for_server {
                 debug!(
                     "Closed {}, which was idle",

@@ -14,24 +14,22 @@ use crate::stats::Stats;
 impl EventLoop<'_> {
     /// Acts on what the log has done since the last turn.
     pub(super) fn release_replies(&mut self) {
-        let released = self.services.storage.released();
+        let log = self.services.storage.persistence();
+        let log_has_failed = log.is_ok_and(|log| log.take_abandoned());
+        let last_safe = self.services.released();
+        if self.services.replication.take_abandoned() || log_has_failed {
+            // Their writes may or may not survive, and no reply can say that.
+            self.clients.close_where(|client| {
+                client.output.sendable(last_safe);
+                client.output.is_held()
+            });
+        }
+        let released = self.services.released();
         if std::mem::replace(&mut self.released, released) != released {
             self.clients.gated.start_round(&mut self.round);
             self.round
                 .iter()
                 .for_each(|&slot| self.clients.to_flush.push(slot));
-        }
-        if self
-            .services
-            .storage
-            .persistence()
-            .is_ok_and(|log| log.take_abandoned())
-        {
-            // Their writes may or may not survive, and no reply can say that.
-            self.clients.close_where(|client| {
-                client.output.sendable(released);
-                client.output.is_held()
-            });
         }
         if !self.clients.awaiting_sync.is_empty() && !self.services.storage.is_shut_down() {
             let mut round = std::mem::take(&mut self.round);
@@ -106,6 +104,7 @@ impl EventLoop<'_> {
         self.engine.reset_session(&mut client.session);
         (self.services.messaging).forget(&mut client.profile, &mut client.session);
         (self.services.messaging.tracking).client_closed(client.session.id);
+        self.replicator().client_closed(client.slot);
         self.clients.remove(client);
         self.services.tune(self.engine, self.clients);
     }

@@ -19,12 +19,13 @@ use nix::sys::signal::Signal;
 use tracing::{debug, info, warn};
 
 use crate::Fatal;
-use crate::clients::{Client, Clients, Fate, SharedBuffer, Slot};
+use crate::clients::{Client, Clients, Fate, Peer, SharedBuffer, Slot};
 use crate::execute::{Batch, Executor};
 use crate::host::{Services, configure_engine};
 use crate::net::Listeners;
 use crate::process::cannot;
 use crate::process::signals::Signals;
+use crate::replication::Replicator;
 use cron::Cron;
 
 /// Any other token is a client's slot.
@@ -86,7 +87,23 @@ impl<'a> EventLoop<'a> {
         while !self.services.storage.is_shut_down() {
             self.turn(&mut events)?;
         }
-        Ok(())
+        self.finish_streaming(&mut events)
+    }
+
+    /// Sends replicas the last of the stream, so that a failover after a clean stop loses nothing.
+    fn finish_streaming(&mut self, events: &mut Events) -> Result<(), Fatal> {
+        const PAUSE: Duration = Duration::from_millis(1);
+        let patience = Duration::from_secs(self.services.config.shutdown_timeout_seconds.into());
+        let started = Instant::now();
+        loop {
+            let now = Instant::now();
+            let has_more = self.replicator().send_last_of_stream();
+            self.flush_clients(now);
+            if !has_more || now - started >= patience {
+                return Ok(());
+            }
+            self.poll(events, PAUSE)?;
+        }
     }
 
     fn turn(&mut self, events: &mut Events) -> Result<(), Fatal> {
@@ -110,10 +127,12 @@ impl<'a> EventLoop<'a> {
         self.executor().time_out_waits(now);
         self.run_cron(now);
         (self.services.messaging).finish_turn(self.engine, self.clients);
+        self.replicator().before_commit(now);
 
         // Replies that need nothing from the log leave before it is written and synced.
         self.flush_clients(now);
         self.commit();
+        self.replicator().after_commit(now);
         self.release_replies();
         self.flush_clients(now);
         Ok(())
@@ -156,6 +175,7 @@ impl<'a> EventLoop<'a> {
         self.engine.stats = stand_in.stats;
         configure_engine(self.engine, &self.services.config);
         self.services.tune(self.engine, self.clients);
+        self.replicator().start();
         info!("Ready to accept connections");
     }
 
@@ -177,7 +197,10 @@ impl<'a> EventLoop<'a> {
             .ok()
             .and_then(|log| log.due_in());
         let timers_due = wake_at.saturating_duration_since(Instant::now());
-        log_due.into_iter().fold(timers_due, Duration::min)
+        (log_due
+            .into_iter()
+            .chain(self.services.replication.due_in()))
+        .fold(timers_due, Duration::min)
     }
 
     fn poll(&mut self, events: &mut Events, timeout: Duration) -> Result<(), Fatal> {
@@ -228,6 +251,11 @@ impl<'a> EventLoop<'a> {
         }
     }
 
+    #[inline]
+    fn replicator(&mut self) -> Replicator<'_> {
+        self.services.replicator(self.engine, self.clients)
+    }
+
     fn serve_clients(&mut self, now: Instant) {
         let mut round = std::mem::take(&mut self.round);
         self.clients.to_serve.start_round(&mut round);
@@ -250,8 +278,13 @@ impl<'a> EventLoop<'a> {
     fn serve(&mut self, client: &mut Client, now: Instant) {
         let limit = self.services.config.output_limits.normal;
         let has_work = |client: &Client| client.input.has_backlog() && client.may_run(&limit);
-        let should_read =
-            |client: &Client| client.input.is_readable() && client.profile.fate == Fate::Open;
+        // A primary does not wait for replies, so its socket can hold it back instead.
+        let is_primary = client.profile.peer == Peer::Primary;
+        let should_read = |client: &Client| {
+            client.input.is_readable()
+                && client.profile.fate == Fate::Open
+                && !(is_primary && client.wait.is_some())
+        };
 
         if should_read(client) && !has_work(client) {
             self.receive(client, now);
@@ -262,11 +295,14 @@ impl<'a> EventLoop<'a> {
                 services: self.services,
                 clients: self.clients,
             };
-            executor.run_requests(client, &mut self.batch);
+            match is_primary {
+                true => executor.run_stream(client, &mut self.batch),
+                false => executor.run_requests(client, &mut self.batch),
+            }
         }
         client.input.settle(&mut self.shared_input);
 
-        if client.input_bytes() > self.services.config.max_input_bytes {
+        if client.input_bytes() > self.services.config.max_input_bytes && !is_primary {
             warn!(
                 "Closed {}, which exceeded client-query-buffer-limit",
                 client.profile.connection.peer_name()
@@ -290,7 +326,7 @@ impl<'a> EventLoop<'a> {
         {
             Ok(0) => {}
             Ok(bytes) => {
-                client.profile.active_at = now;
+                (client.profile.active_at, client.profile.heard_at) = (now, now);
                 self.services.stats.reads += 1;
                 self.services.stats.input_bytes += bytes as u64;
             }

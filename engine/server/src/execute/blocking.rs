@@ -44,10 +44,9 @@ impl Executor<'_> {
         }
     }
 
-    /// Answers each `WAITAOF` whose changes have reached the disk.
+    /// Answers each `WAIT` and `WAITAOF` whose changes have got far enough.
     pub fn answer_synced(&mut self, round: &mut Vec<Slot>) {
         self.clients.awaiting_sync.start_round(round);
-        let synced = self.services.storage.synced();
         for &slot in round.iter() {
             self.visit(slot, |executor, client| {
                 let Some(Wait {
@@ -58,13 +57,14 @@ impl Executor<'_> {
                     return;
                 };
                 let reply_start = client.output.reply.len();
-                if synced.is_none() {
+                let reached = executor.services.reached(acks);
+                if acks.local == Some(true) && reached.local.is_none() {
                     client
                         .output
                         .reply
                         .error(crate::host::WAITAOF_NEEDS_LOG.text());
-                } else if acks.is_met(synced) {
-                    acks.reply(synced, &mut client.output.reply);
+                } else if acks.is_met(reached) {
+                    acks.reply(reached, &mut client.output.reply);
                 } else {
                     return executor.clients.awaiting_sync.push(slot);
                 }
@@ -90,10 +90,10 @@ impl Executor<'_> {
             let reply = &mut client.output.reply;
             let reply_start = reply.len();
             match (client.wait.as_ref().map(|wait| &wait.awaited), error) {
-                (None | Some(Awaited::Unpause { .. }), _) => return,
+                (None | Some(Awaited::Unpause { .. } | Awaited::Room), _) => return,
                 (_, Some(error)) => reply.error(error),
                 (Some(Awaited::Acks(acks)), _) => {
-                    acks.reply(executor.services.storage.synced(), reply);
+                    acks.reply(executor.services.reached(*acks), reply);
                 }
                 // That the keys are empty was observed, and held for, when the command blocked.
                 (Some(Awaited::Keys { .. }), _) => reply.null_array(),

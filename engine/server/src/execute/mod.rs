@@ -3,14 +3,15 @@
 mod batch;
 mod blocking;
 mod pause;
+mod stream;
 
 use std::ops::ControlFlow;
 
-use holdfast_commands::{Engine, Outcome};
+use holdfast_commands::{Engine, Outcome, table};
 use holdfast_format::resp::{Limits, ProtocolError};
 use tracing::{debug, warn};
 
-use crate::clients::{Awaited, Client, Clients, Fate};
+use crate::clients::{Awaited, Client, Clients, Fate, Peer};
 use crate::clock::unix_time;
 use crate::host::{ServerHost, Services, describe_client};
 
@@ -112,6 +113,9 @@ impl Executor<'_> {
             self.clients
                 .begin_wait(client, Awaited::Keys { ticket, command }, timeout.ms);
         }
+        if self.services.replication.is_reconfigured && !is_busy {
+            (self.services.replicator(self.engine, self.clients)).reconsider();
+        }
         if self.engine.observers.waiters.any_ready()
             && !is_busy
             && !self.services.storage.is_shut_down()
@@ -129,7 +133,10 @@ impl Executor<'_> {
     /// Executes a command, and holds its reply until the changes that it reveals are in the log.
     #[inline]
     fn execute(&mut self, client: &mut Client, argv: &[&[u8]]) -> Outcome {
-        let command = self.engine.renames.resolve(argv);
+        let mut command = self.engine.renames.resolve(argv);
+        if command.is_err() && client.profile.peer == Peer::Primary {
+            command = table::resolve(argv);
+        }
         match &command {
             Ok(command) => client.profile.last_command = Some(command.name),
             Err(_) if looks_like_http(argv[0]) => self.drop_http_client(client),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use holdfast_commands::{Command, CommandResult, Timeout};
 
 use super::{Executor, as_slices};
-use crate::clients::{Awaited, Client, Fate, SlotQueue};
+use crate::clients::{Awaited, Client, Fate, Peer, SlotQueue};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Paused {
@@ -24,6 +24,10 @@ impl Pause {
     #[inline]
     pub fn ends_at(&self) -> Option<Instant> {
         self.current.map(|(_, end)| end)
+    }
+
+    pub fn is_in_force(&self) -> bool {
+        self.in_force().is_some()
     }
 
     fn in_force(&self) -> Option<(Paused, Instant)> {
@@ -50,7 +54,8 @@ impl Executor<'_> {
     /// writes may run while expired keys stay.
     fn apply_pause(&mut self) -> Option<Paused> {
         let paused = self.services.pause.in_force().map(|(paused, _)| paused);
-        self.engine.store.pause_expiry(paused.is_some());
+        let holds_expiry = paused.is_some() || self.services.replication.holds_expiry();
+        self.engine.store.pause_expiry(holds_expiry);
         paused
     }
 
@@ -61,7 +66,7 @@ impl Executor<'_> {
         else {
             return false;
         };
-        let covered = paused == Paused::Everything
+        let covered = (paused == Paused::Everything && client.profile.peer == Peer::Client)
             || command.may_replicate()
             || (command.name == "exec"
                 && client.session.queued_commands().any(Command::may_replicate));

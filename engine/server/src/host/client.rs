@@ -9,7 +9,7 @@ use holdfast_format::number::parse_i64;
 use holdfast_format::resp::Protocol;
 
 use super::ServerHost;
-use crate::clients::{Client, Fate, Profile};
+use crate::clients::{Client, Fate, Peer, Profile};
 use crate::messaging::Scope;
 
 /// A label goes into CLIENT LIST as it is, so it must not be able to forge a field or a line.
@@ -114,6 +114,8 @@ impl fmt::Display for Row<'_> {
         let connection = &profile.connection;
         let redirect = profile.modes.redirect_id();
         let flags = [
+            ('S', profile.peer == Peer::Replica),
+            ('M', profile.peer == Peer::Primary),
             ('O', profile.modes.monitoring),
             ('P', session.subscribed),
             ('x', session.queued().is_some()),
@@ -208,12 +210,14 @@ struct Filter<'a> {
 enum ClientType {
     Normal,
     Subscriber,
-    Replication,
+    Replication(Peer),
 }
 
 impl ClientType {
-    fn of(session: &Session) -> Self {
-        if session.subscribed {
+    fn of(profile: &Profile, session: &Session) -> Self {
+        if profile.peer != Peer::Client {
+            Self::Replication(profile.peer)
+        } else if session.subscribed {
             Self::Subscriber
         } else {
             Self::Normal
@@ -226,7 +230,8 @@ impl Filter<'_> {
         self.client_type = match name.name() {
             b"normal" => Some(ClientType::Normal),
             b"pubsub" => Some(ClientType::Subscriber),
-            b"master" | b"replica" | b"slave" => Some(ClientType::Replication),
+            b"master" | b"primary" => Some(ClientType::Replication(Peer::Primary)),
+            b"replica" | b"slave" => Some(ClientType::Replication(Peer::Replica)),
             _ => {
                 return Err(CommandError::new(format!(
                     "ERR Unknown client type '{}'",
@@ -239,7 +244,7 @@ impl Filter<'_> {
 
     fn matches(&self, profile: &Profile, session: &Session) -> bool {
         let connection = &profile.connection;
-        (self.client_type).is_none_or(|wanted| wanted == ClientType::of(session))
+        (self.client_type).is_none_or(|wanted| wanted == ClientType::of(profile, session))
             && (self.user).is_none_or(|wanted| *wanted == *profile.login.user().name)
             && self
                 .ids

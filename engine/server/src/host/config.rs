@@ -88,6 +88,7 @@ pub fn set(host: &mut ServerHost<'_>, call: &mut HostCall<'_>, args: Args<'_>) -
     host.services.memory.reconsider();
     host.services.logger.set_level(config.log_level);
     host.services.config = config;
+    host.services.replication.is_reconfigured = true;
     if named.iter().any(|known| known.name() == "requirepass") {
         let services = &mut *host.services;
         services.users.require_password(&services.config.password);
@@ -148,6 +149,7 @@ pub fn rewrite(services: &Services, reply: &mut ReplyBuffer) -> CommandResult {
 
 pub fn reset_stats(host: &mut ServerHost<'_>, call: &mut HostCall<'_>) {
     host.services.stats = Default::default();
+    host.services.replication.replicas.counts = Default::default();
     call.engine.stats = Default::default();
     host.services.memory.reset_stats();
     call.engine.store.reset_stats();

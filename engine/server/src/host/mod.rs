@@ -13,6 +13,7 @@ mod memory;
 mod migrate;
 mod persistence;
 mod pubsub;
+mod replication;
 mod session;
 mod standalone;
 mod steering;
@@ -22,11 +23,13 @@ mod tracking;
 use std::time::Duration;
 
 use holdfast_commands::{
-    Args, Command, CommandError, CommandResult, Engine, Host, HostCall, HostCommand, Stage, Traced,
+    Args, Command, CommandError, CommandResult, Engine, Handler, Host, HostCall, HostCommand,
+    Stage, Traced,
 };
+use holdfast_store::Epoch;
 
 use crate::acl::{Log, Request, Users};
-use crate::clients::{AckWait, Clients, Profile};
+use crate::clients::{AckWait, Clients, Peer, Profile, Reached};
 use crate::clock::unix_time;
 use crate::config::Config;
 use crate::diagnostics::Diagnostics;
@@ -36,6 +39,7 @@ use crate::key_counts::SafeKeyCounts;
 use crate::memory::Memory;
 use crate::messaging::Messaging;
 use crate::process::logging::Logger;
+use crate::replication::{Replication, Replicator};
 use crate::stats::Stats;
 use crate::storage::Storage;
 
@@ -56,6 +60,7 @@ pub struct Services {
     /// Off only after `DEBUG SET-ACTIVE-EXPIRE 0`.
     pub sweeps_expired: bool,
     pub storage: Storage,
+    pub replication: Replication,
     pub stats: Stats,
     pub safe_key_counts: SafeKeyCounts,
     pub memory: Memory,
@@ -67,10 +72,43 @@ pub struct Services {
 }
 
 impl Services {
-    /// `maxmemory`, if it is set and the data has loaded. A load never evicts or fails for memory.
+    /// `maxmemory`, if it is set and applies. A load or a replica never evicts or fails for memory.
     #[inline]
     pub fn memory_limit(&self) -> Option<usize> {
-        Some(self.config.max_memory_bytes).filter(|&limit| limit != 0 && self.storage.is_serving())
+        let applies = || self.storage.is_serving() && self.replication.upstream.is_none();
+        Some(self.config.max_memory_bytes).filter(|&limit| limit != 0 && applies())
+    }
+
+    /// Replies that depend on nothing later than this may leave.
+    #[inline]
+    pub fn released(&self) -> Epoch {
+        let logged = self.storage.released();
+        (self.replication.release_limit()).map_or(logged, |limit| limit.min(logged))
+    }
+
+    pub fn reached(&mut self, acks: AckWait) -> Reached {
+        Reached {
+            local: self.storage.synced().map(|synced| synced >= acks.epoch),
+            replicas: (self.replication).replicas_with(acks.epoch, acks.local.is_some()),
+        }
+    }
+
+    #[inline]
+    pub fn replicator<'a>(
+        &'a mut self,
+        engine: &'a mut Engine,
+        clients: &'a mut Clients,
+    ) -> Replicator<'a> {
+        Replicator {
+            state: &mut self.replication,
+            engine,
+            clients,
+            config: &mut self.config,
+            storage: &mut self.storage,
+            pause: &mut self.pause,
+            users: &self.users,
+            registry: self.sources.poll.registry(),
+        }
     }
 
     /// Has the engine report what the settings, and the clients that listen, call for.
@@ -100,10 +138,14 @@ impl Host for ServerHost<'_> {
         argv: &[&[u8]],
         stage: Stage,
     ) -> CommandResult {
+        if self.caller.peer == Peer::Primary {
+            return admit_from_primary(command);
+        }
         if !self.caller.login.is_unrestricted() {
             self.check_access(Request { command, argv }, stage)?;
         }
         self.caller.modes.admit(command, stage)?;
+        self.services.replication.admit(command)?;
         self.services.memory.admit(command, stage)?;
         self.services.storage.admit(engine, command, argv, stage)
     }
@@ -145,6 +187,7 @@ impl Host for ServerHost<'_> {
             HostCommand::Memory(command) => memory::run(command, self, call, args)?,
             HostCommand::PubSub(command) => pubsub::run(self, call, command, args)?,
             HostCommand::Latency(command) => diagnostics::latency(self, call, command, args)?,
+            HostCommand::Replication(command) => replication::run(command, self, call, args)?,
             HostCommand::SlowLog(command) => diagnostics::slow_log(self, call, command, args)?,
             HostCommand::Steer(command) => steering::run(self, call, command, args)?,
             HostCommand::Track(command) => tracking::run(self, call, command, args)?,
@@ -184,6 +227,18 @@ impl Host for ServerHost<'_> {
 
     fn command_was_slow(&mut self, traced: Traced<'_>, took: Duration) {
         self.note_slow(traced, took);
+    }
+}
+
+/// A primary may change any data, but has no say in how this server is run.
+#[inline]
+fn admit_from_primary(command: &Command) -> CommandResult {
+    match (command.handler, command.name) {
+        (_, "publish" | "spublish" | "replconf") => Ok(()),
+        (Handler::Host(_), _) => Err(CommandError::fixed(
+            "ERR a primary may not send this command",
+        )),
+        _ => Ok(()),
     }
 }
 

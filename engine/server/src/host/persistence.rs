@@ -183,10 +183,11 @@ fn wait_for_acks(
         Some(..0) => return Err(Timeout::NEGATIVE),
         Some(ms) => Some(ms).filter(|ms| *ms > 0),
     };
-    let persistence = host.services.storage.persistence()?;
-    let synced = persistence.synced();
-    if local == Some(true) && synced.is_none() {
-        return Err(WAITAOF_NEEDS_LOG);
+    if host.services.replication.upstream.is_some() {
+        let name = if local.is_some() { "WAITAOF" } else { "WAIT" };
+        return Err(CommandError::new(format!(
+            "ERR {name} cannot be used with replica instances."
+        )));
     }
     // A transaction's own changes are not yet among those that the caller has observed.
     let epoch = if call.nested {
@@ -197,13 +198,19 @@ fn wait_for_acks(
     let acks = AckWait {
         epoch,
         local,
-        needs_replicas: replicas > 0,
+        replicas: replicas.try_into().unwrap_or(0),
     };
-    if call.nested || acks.is_met(synced) {
-        acks.reply(synced, call.reply);
+    let reached = host.services.reached(acks);
+    if local == Some(true) && reached.local.is_none() {
+        return Err(WAITAOF_NEEDS_LOG);
+    } else if call.nested || acks.is_met(reached) {
+        acks.reply(reached, call.reply);
     } else {
         if local == Some(true) {
-            persistence.want_sync(epoch);
+            host.services.storage.persistence()?.want_sync(epoch);
+        }
+        if reached.replicas < acks.replicas {
+            host.services.replication.replicas.want_acks();
         }
         host.ack_wait = Some((acks, timeout_ms));
     }

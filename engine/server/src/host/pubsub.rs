@@ -5,6 +5,7 @@ use holdfast_format::glob;
 use holdfast_format::resp::ReplyBuffer;
 
 use super::{ServerHost, at_most};
+use crate::clients::Peer;
 use crate::messaging::{Broker, Subscriptions};
 
 pub fn run(
@@ -17,13 +18,24 @@ pub fn run(
     match command {
         PubSubCommand::Publish(kind) => {
             let (channel, message) = (args.bytes()?, args.bytes()?);
-            if kind == TopicKind::Channel && broker.is_too_long(channel) {
+            if kind == TopicKind::Channel
+                && host.caller.peer != Peer::Primary
+                && broker.is_too_long(channel)
+            {
                 return Err(CommandError::fixed(
                     "ERR the channel is too long to search for the patterns that are subscribed to",
                 ));
             }
             let receivers = broker.publish(host.others, kind, channel, message);
             call.reply.count(receivers);
+            if host.services.replication.replicas.iter().next().is_some() {
+                let name = if kind == TopicKind::Channel {
+                    "PUBLISH"
+                } else {
+                    "SPUBLISH"
+                };
+                (call.engine.effects).send_aside(&[name.as_bytes(), channel, message]);
+            }
         }
         PubSubCommand::Subscribe(kind) => subscribe(host, call, kind, args.rest())?,
         PubSubCommand::Unsubscribe(kind) => unsubscribe(host, call, kind, args.rest()),

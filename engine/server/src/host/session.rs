@@ -79,7 +79,8 @@ pub fn hello(
     reply.int(protocol.version().into());
     reply.bulk(b"id");
     reply.int(call.session.id.cast_signed());
-    for word in ["mode", "standalone", "role", "master", "modules"] {
+    let role = (host.services.config.primary.as_ref()).map_or("master", |_| "replica");
+    for word in ["mode", "standalone", "role", role, "modules"] {
         reply.bulk(word.as_bytes());
     }
     reply.array(0);

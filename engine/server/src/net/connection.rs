@@ -1,7 +1,7 @@
 //! One client's socket, which never blocks.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::os::fd::{AsRawFd, RawFd};
 use std::time::Duration;
 
@@ -37,6 +37,21 @@ impl Connection {
             peer,
             watching_writes: false,
         }
+    }
+
+    /// One that this server has opened.
+    pub fn outgoing(stream: TcpStream) -> io::Result<Self> {
+        let peer = stream.peer_addr()?;
+        Ok(Self::new(stream.into(), Some(peer)))
+    }
+
+    pub fn peer_ip(&self) -> Option<IpAddr> {
+        self.peer.map(|peer| peer.ip().to_canonical())
+    }
+
+    /// The peer's IP address, or the name of this machine as seen from itself.
+    pub fn peer_host(&self) -> String {
+        (self.peer_ip()).map_or_else(|| "localhost".into(), |ip| ip.to_string())
     }
 
     pub fn fd(&self) -> RawFd {

@@ -1,4 +1,4 @@
-//! Hashes whose fields expire, in the two ways that files can hold them.
+//! Hashes whose fields expire, in the ways that files can hold them.
 //!
 //! Redis 7.4 and later have an RDB type for them, and Valkey another. Only commands reach both.
 
@@ -29,6 +29,20 @@ pub(super) fn write_expiring<S: Sink>(key: Option<&[u8]>, hash: &Hash, encoder: 
         encoder.length(expiry.map_or(0, |at| at.abs_diff(earliest) + 1));
         encoder.element(field);
         encoder.element(value);
+    }
+}
+
+pub(super) fn write_expiring_for_valkey<S: Sink>(
+    key: Option<&[u8]>,
+    hash: &Hash,
+    encoder: &mut Encoder<S>,
+) {
+    encoder.begin_value(Encoding::ExpiringHashValkey, key);
+    encoder.length(hash.record_count() as u64);
+    for ((field, value), expiry) in hash.records() {
+        encoder.element(field);
+        encoder.element(value);
+        encoder.time(expiry.unwrap_or(-1));
     }
 }
 

@@ -1,20 +1,27 @@
 //! Writes values in RDB's encodings. Compact values go out as they are held.
 
 use holdfast_format::listpack::ListpackRef;
-use holdfast_format::rdb::{Encoder, Encoding, Sink, Version, dump};
+use holdfast_format::rdb::{Encoder, Encoding, Family, Sink, Version, dump};
 
-use super::field_expiry::{expiring, write_expiring};
+use super::field_expiry::{expiring, write_expiring, write_expiring_for_valkey};
 use super::stream::write_stream;
 use crate::list::Node;
 use crate::{Collection, ValueRef};
 
-/// Writes the type byte, the key if there is one, and the value. Field expiry needs
-/// `Version::FIELD_EXPIRY`, and a stream that is not portable `Version::SHORT_BACK_LENGTHS`.
+/// Writes the type byte, the key if there is one, and the value, for a file of this family whose
+/// version holds it: field expiry needs `Version::FIELD_EXPIRY` in Redis's, and a stream that is
+/// not portable `Version::SHORT_BACK_LENGTHS`.
 #[inline]
-pub fn write_value<S: Sink>(key: Option<&[u8]>, value: ValueRef<'_>, encoder: &mut Encoder<S>) {
-    match expiring(value) {
-        Some(hash) => write_expiring(key, hash, encoder),
-        None => write_portable_value(key, value, encoder),
+pub fn write_value<S: Sink>(
+    key: Option<&[u8]>,
+    value: ValueRef<'_>,
+    family: Family,
+    encoder: &mut Encoder<S>,
+) {
+    match (expiring(value), family) {
+        (Some(hash), Family::Redis) => write_expiring(key, hash, encoder),
+        (Some(hash), Family::Valkey) => write_expiring_for_valkey(key, hash, encoder),
+        (None, _) => write_portable_value(key, value, encoder),
     }
 }
 

@@ -117,6 +117,7 @@ fn write_log(
         aux: Vec::new(),
         now_ms: runtime.unix_ms(),
         aof_base: true,
+        target: None,
         threads: runtime.threads(),
     };
     write_base(

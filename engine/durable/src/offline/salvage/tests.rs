@@ -87,6 +87,7 @@ fn own_file(compression: Compression) -> Vec<u8> {
         aux: Vec::new(),
         now_ms: 0,
         aof_base: false,
+        target: None,
         threads: 1,
     };
     let mut bytes = Vec::new();

@@ -36,6 +36,7 @@ fn options(compression: Compression, threads: usize) -> SaveOptions {
         aux,
         now_ms: 0,
         aof_base: false,
+        target: None,
         threads,
     }
 }

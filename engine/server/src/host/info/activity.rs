@@ -33,7 +33,7 @@ pub(super) fn stats(report: &mut Report, host: &mut ServerHost<'_>, call: &mut H
         &call.engine.stats,
         call.engine.store.stats(),
     );
-    let rates = server.rates();
+    let (rates, syncs) = (server.rates(), host.services.replication.replicas.counts);
     let (now_over, total_over) = host.services.memory.time_over_limit();
     let broker = &host.services.messaging.broker;
     let tracking = &host.services.messaging.tracking;
@@ -45,6 +45,9 @@ pub(super) fn stats(report: &mut Report, host: &mut ServerHost<'_>, call: &mut H
         ("total_net_input_bytes", server.input_bytes),
         ("total_net_output_bytes", server.output_bytes),
         ("rejected_connections", server.connections_rejected),
+        ("sync_full", syncs.full),
+        ("sync_partial_ok", syncs.partial),
+        ("sync_partial_err", syncs.partial_refused),
         ("expired_keys", keys.expired),
         ("expired_subkeys", keys.expired_fields),
         ("evicted_keys", keys.evicted),
@@ -152,8 +155,9 @@ pub(super) fn errors(report: &mut Report, _: &mut ServerHost<'_>, call: &mut Hos
 
 pub(super) fn keyspace(report: &mut Report, host: &mut ServerHost<'_>, call: &mut HostCall<'_>) {
     let store = &mut call.engine.store;
-    let is_held_up = (host.services.storage.persistence()).is_ok_and(|log| log.is_held_up());
-    let counts = if is_held_up && store.last_change() > host.services.storage.released() {
+    let is_held_up = (host.services.storage.persistence()).is_ok_and(|log| log.is_held_up())
+        || host.services.replication.release_limit().is_some();
+    let counts = if is_held_up && store.last_change() > host.services.released() {
         host.services.safe_key_counts.counts.clone()
     } else {
         store.observe_everything();

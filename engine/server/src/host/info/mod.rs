@@ -3,6 +3,7 @@
 mod activity;
 mod persistence;
 mod process;
+mod replication;
 
 use std::fmt::{Display, Write};
 
@@ -21,7 +22,7 @@ const SECTIONS: &[(&str, bool, Section)] = &[
     ("Memory", true, process::memory),
     ("Persistence", true, persistence::persistence),
     ("Stats", true, activity::stats),
-    ("Replication", true, process::replication),
+    ("Replication", true, replication::replication),
     ("CPU", true, process::cpu),
     ("Modules", true, |_, _, _| {}),
     ("Commandstats", false, activity::commands),

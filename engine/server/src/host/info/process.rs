@@ -139,12 +139,6 @@ fn human_size(bytes: usize) -> String {
     }
 }
 
-pub(super) fn replication(report: &mut Report, _: &mut ServerHost<'_>, _: &mut HostCall<'_>) {
-    report.field("role", "master");
-    report.field("connected_slaves", 0);
-    report.field("master_repl_offset", 0);
-}
-
 pub(super) fn cpu(report: &mut Report, _: &mut ServerHost<'_>, _: &mut HostCall<'_>) {
     let seconds = |time: TimeVal| format!("{}.{:06}", time.tv_sec(), time.tv_usec());
     for (suffix, who) in [
