@@ -1,5 +1,6 @@
 //! The `aoftool` command line.
 
+mod backup;
 mod input;
 mod repair;
 mod verify;
@@ -25,6 +26,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Verify(verify::Verify),
+    Backup(backup::Backup),
     Repair(repair::Repair),
 }
 
@@ -32,6 +34,7 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let task: &dyn Task = match &cli.command {
         Command::Verify(task) => task,
+        Command::Backup(task) => task,
         Command::Repair(task) => task,
     };
     cli.output.run("aoftool", task)

@@ -10,8 +10,8 @@ use holdfast_durable::runtime::OsRuntime;
 use holdfast_durable::{Progress, Settings};
 use holdfast_toolkit::serde_json::Value;
 use holdfast_toolkit::{
-    Failure, Report, Task, Verdict, add_account, counted, following, help_with, json, safe_path,
-    shell_word, threads, time_text,
+    Failure, Report, Task, Verdict, add_account, counted, following, help_with_statuses, json,
+    safe_path, shell_word, threads, time_text,
 };
 
 use crate::input;
@@ -20,10 +20,10 @@ const DEFAULT_DATABASES: usize = 16;
 
 /// Make a new data folder, ready to serve, of what is intact
 #[derive(clap::Args)]
-#[command(after_help = help_with(&[
+#[command(after_help = help_with_statuses(&[
     "aoftool repair /var/lib/holdfast",
     "aoftool repair /var/lib/holdfast --skip-damaged -o /var/lib/repaired",
-]))]
+], "0 sound, or repaired with nothing lost; 1 damaged, or written with something lost; 2 could not run"))]
 pub struct Repair {
     /// A data folder, an appendonlydir, a manifest (even a lost one) or a single file
     path: PathBuf,
@@ -118,7 +118,8 @@ fn describe(path: &Path, repaired: &Repaired, is_written: bool) -> Report {
         .all(|loss| matches!(loss.cause, LossCause::Torn(_)));
     let verdict = match repaired.manifest_fault {
         None if losses.is_empty() => Verdict::Sound,
-        _ if is_written => Verdict::Repaired,
+        _ if is_written && is_only_torn => Verdict::Repaired,
+        _ if is_written => Verdict::Salvaged,
         None if is_only_torn => Verdict::Torn,
         _ => Verdict::Damaged,
     };

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use holdfast_durable::Progress;
-use holdfast_durable::offline::{Aof, Depth, LocateError, Verified, verify_aof};
+use holdfast_durable::offline::{Aof, Depth, LocateError, Verified, verify_aof, verify_history};
 use holdfast_durable::recovery::{Damage, DamageCause, FileReport, ReadError};
 use holdfast_format::aof::Tail;
 use holdfast_toolkit::serde_json::Value;
@@ -14,7 +14,7 @@ use holdfast_toolkit::{
 
 use crate::input;
 
-/// Check the manifest, the base, every frame, and each command's name and arity
+/// Check the manifest, the base, every frame, each command's name and arity, and the history
 #[derive(clap::Args)]
 #[command(after_help = help_with(&[
     "aoftool verify /var/lib/holdfast",
@@ -26,6 +26,9 @@ pub struct Verify {
     /// Also run every command, which takes as much memory as the server would
     #[arg(long)]
     deep: bool,
+    /// Check only what a starting server reads, and not the history
+    #[arg(long)]
+    no_history: bool,
 }
 
 impl Task for Verify {
@@ -35,15 +38,58 @@ impl Task for Verify {
         } else {
             Depth::Structure
         };
-        run(&self.path, depth)
+        let aof = input::locate(&self.path)?;
+        let mut report = check_live(&self.path, &aof, depth)?;
+        if !self.no_history {
+            add_history(&mut report, &self.path, &aof, depth)?;
+        }
+        Ok(report)
     }
 }
 
-fn run(path: &Path, depth: Depth) -> Result<Report, Failure> {
-    let aof = input::locate(path)?;
+fn add_history(report: &mut Report, path: &Path, aof: &Aof, depth: Depth) -> Result<(), Failure> {
+    let progress = Progress::default();
+    let generations = following(&progress.total, &progress.done, || {
+        verify_history(aof, depth, threads(), &progress)
+    });
+    let generations = generations.map_err(Failure::new)?;
+    let faults = Vec::from_iter(generations.iter().filter_map(|found| found.as_ref().err()));
+    let (count, live) = (generations.len() as u64, report.verdict);
+    report.json["live"] = live.name().into();
+    report.json["history"] = json!({
+        "generations": count,
+        "damaged": faults.iter().map(|damage| damage_json(damage)).collect::<Value>(),
+    });
+    let state = match faults.len() {
+        0 => "sound".to_owned(),
+        damaged => format!("{damaged} damaged"),
+    };
+    let summary = format!("  history: {}, {state}", counted(count, "generation"));
+    report.lines.extend((count > 0).then_some(summary));
+    (report.lines).extend(faults.iter().map(|damage| format!("    {damage}")));
+    if !faults.is_empty() && live != Verdict::Damaged {
+        report.verdict = Verdict::HistoryDamaged;
+        report.lines[0] = format!(
+            "{}: its history is damaged; the live log is {}, and a server starts",
+            safe_path(path),
+            live.name()
+        );
+    }
+    Ok(())
+}
+
+pub fn damage_json(damage: &Damage) -> Value {
+    json!({
+        "file": safe_path(&damage.file),
+        "offset": damage.offset,
+        "cause": damage.cause.to_string(),
+    })
+}
+
+fn check_live(path: &Path, aof: &Aof, depth: Depth) -> Result<Report, Failure> {
     let progress = Progress::default();
     let outcome = following(&progress.total, &progress.done, || {
-        verify_aof(&aof, depth, threads(), &progress)
+        verify_aof(aof, depth, threads(), &progress)
     });
     // An AOF can be nothing but an RDB, so only the name tells such a one from a dump.
     let is_only_rdb = match &outcome {
@@ -57,7 +103,7 @@ fn run(path: &Path, depth: Depth) -> Result<Report, Failure> {
         return Err(input::for_rdbtool(path, "this is an RDB", path));
     }
     match outcome {
-        Ok(Some(found)) => Ok(loadable(path, &aof, &found)),
+        Ok(Some(found)) => Ok(loadable(path, aof, &found)),
         Ok(None) => Err(Failure::about(path, LocateError::Nothing)),
         Err(ReadError::Disk(error)) => Err(Failure::new(error)),
         Err(ReadError::Damage(damage)) if damage.cause.is_newer_format() => {
@@ -67,7 +113,9 @@ fn run(path: &Path, depth: Depth) -> Result<Report, Failure> {
     }
 }
 
-fn damaged(path: &Path, damage: &Damage) -> Report {
+pub fn damaged(path: &Path, damage: &Damage) -> Report {
+    let mut json = damage_json(damage);
+    json["path"] = safe_path(path).into();
     Report {
         verdict: Verdict::Damaged,
         lines: vec![
@@ -78,12 +126,7 @@ fn damaged(path: &Path, damage: &Damage) -> Report {
                 shell_word(path)
             ),
         ],
-        json: json!({
-            "path": safe_path(path),
-            "file": safe_path(&damage.file),
-            "offset": damage.offset,
-            "cause": damage.cause.to_string(),
-        }),
+        json,
     }
 }
 

@@ -15,6 +15,6 @@ mod workload;
 mod world;
 
 pub use explore::{Explorer, Failure, Tally, trace_of_seed};
-pub use machine::{Crash, Landing, SyncSite};
+pub use machine::{Crash, Landing, Machine, SyncSite};
 pub use scenarios::{SCENARIOS, Scenario};
 pub use world::{Checked, World};

@@ -16,7 +16,9 @@ pub enum Verdict {
     /// It ends in an unfinished write, which does not keep a server from starting.
     Torn,
     Damaged,
-    /// The input was damaged, and a sound output has been written.
+    /// A server starts all the same, but some of its past cannot be restored.
+    HistoryDamaged,
+    /// The input was damaged, and a sound output has been written that lacks nothing.
     Repaired,
     /// The input was damaged, and what is intact in it has been written.
     Salvaged,
@@ -34,6 +36,7 @@ impl Verdict {
             Self::Sound => "sound",
             Self::Torn => "torn",
             Self::Damaged => "damaged",
+            Self::HistoryDamaged => "history-damaged",
             Self::Repaired => "repaired",
             Self::Salvaged => "salvaged",
             Self::Refused => "refused",
@@ -45,7 +48,7 @@ impl Verdict {
 
     fn exit_code(self) -> ExitCode {
         ExitCode::from(match self {
-            Self::Damaged | Self::Salvaged | Self::Different => 1,
+            Self::Damaged | Self::HistoryDamaged | Self::Salvaged | Self::Different => 1,
             Self::Refused => COULD_NOT_RUN,
             _ => 0,
         })

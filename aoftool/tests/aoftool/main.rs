@@ -1,5 +1,6 @@
 //! `aoftool`, run as users run it, on files that the real server wrote.
 
+mod backup;
 mod refusals;
 mod repair;
 mod verify;

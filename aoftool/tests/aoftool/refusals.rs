@@ -19,7 +19,7 @@ fn follow_advice(launch: &Launch) -> String {
         .current_dir(launch.folder().path())
         .output()
         .unwrap();
-    let status = i32::from(tool.contains("rdbtool salvage"));
+    let status = i32::from(String::from_utf8_lossy(&output.stdout).contains(": salvaged"));
     assert_eq!(output.status.code(), Some(status), "{refusal}\n{output:?}");
 
     // A script stands in for the server's binary, so that the harness owns the process. The last

@@ -11,7 +11,9 @@ fn repaired(folder: &Folder, options: &str) -> (String, Value) {
         folder,
         &format!("repair . -o {}/new{options}", target.path().display()),
     );
-    assert!(status == 0 && files(folder.path()) == before, "{found}");
+    let has_lost = found["lost"] != json!([]);
+    assert_eq!(status, i32::from(has_lost), "{found}");
+    assert!(files(folder.path()) == before);
     for path in files(target.path()).keys() {
         assert_eq!(
             fs::metadata(path).unwrap().permissions().mode() & 0o777,
@@ -171,7 +173,7 @@ fn field_expiry_after_a_damaged_base_is_kept() {
     server.terminate();
     let folder = server.folder();
     replace(folder, "base.rdb", "\0\x03hit", "\x63\x03hit");
-    assert_eq!(aoftool(folder, "repair . --skip-damaged -o new").0, 0);
+    assert_eq!(aoftool(folder, "repair . --skip-damaged -o new").0, 1);
     let repaired = launch().set("dir", folder.join("new")).start();
     let expiry = repaired.client().run("HEXPIRETIME h FIELDS 1 f");
     assert_eq!(expiry.items()[0].int(), 4_200_000_000);

@@ -73,6 +73,10 @@ impl Folder {
         &self.path
     }
 
+    pub fn disk(&self) -> Arc<dyn Disk> {
+        self.disk.clone()
+    }
+
     pub fn path_of(&self, name: &str) -> PathBuf {
         self.path.join(name)
     }
@@ -163,6 +167,11 @@ impl Folder {
     pub fn rename(&self, name: &str, to: &Self, to_name: &str) -> Result<(), DiskError> {
         let path = self.path_of(name);
         (self.disk.rename(&path, &to.path_of(to_name))).map_err(failed("rename", &path))
+    }
+
+    pub fn link(&self, name: &str, to: &Self, to_name: &str) -> Result<(), DiskError> {
+        let path = self.path_of(name);
+        (self.disk.link(&path, &to.path_of(to_name))).map_err(failed("link", &path))
     }
 
     /// Removes a file if it is there.

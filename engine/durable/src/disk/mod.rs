@@ -68,6 +68,11 @@ pub trait Disk: Send + Sync {
         self.remove(path)
     }
 
+    /// Gives a file a second name, where the filesystem can.
+    fn link(&self, _from: &Path, _to: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     /// The one path, free of links, of a file or a folder. Fails for a device or a pipe.
     fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
         Ok(path.to_owned())

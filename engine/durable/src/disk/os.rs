@@ -90,6 +90,10 @@ impl Disk for OsDisk {
         fs::remove_dir(path)
     }
 
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::hard_link(from, to)
+    }
+
     fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
         match fs::metadata(path)? {
             found if found.is_file() || found.is_dir() => fs::canonicalize(path),

@@ -80,6 +80,12 @@ impl Ledger {
         (self.saves.iter().rev().copied()).find(|save| save.fingerprint == fingerprint)
     }
 
+    /// Whether the data has had changes that a log which ends at `end` lacks.
+    pub fn is_ahead_of(&self, end: LogEnd) -> bool {
+        let saved = self.saves.iter().filter_map(|save| save.ahead_of);
+        (saved.chain(self.abandoned_at)).any(|then| end.is_within(then))
+    }
+
     /// `None` if it is damaged, in which case it vouches for nothing.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let (body, check) = str::from_utf8(bytes).ok()?.rsplit_once("check ")?;

@@ -64,6 +64,15 @@ impl Stored {
         header_of(self.bytes(), self.is_packed)
     }
 
+    /// The same file, unpacked once and for all.
+    pub fn as_plain(&self) -> Result<Self, ReadError> {
+        Ok(Self {
+            bytes: Arc::new(self.unpack()?),
+            is_packed: false,
+            ..self.clone()
+        })
+    }
+
     /// The plain bytes. A packed file is unpacked into a temporary one at each call.
     pub fn unpack(&self) -> Result<Contents, ReadError> {
         if !self.is_packed {

@@ -157,6 +157,35 @@ impl Aof {
         AofNames::owning(name)?.data_seq(name)
     }
 
+    /// Opens the live files, so that they stay readable whatever a running server does next.
+    pub(super) fn hold(&self) -> Result<Option<Survey>, ReadError> {
+        self.steadily(
+            || self.survey()?.map(Survey::hold).transpose(),
+            Result::is_ok,
+        )?
+    }
+
+    /// Repeats `look` while it finds a fault that a running server may have caused by changing the
+    /// list of files meanwhile.
+    pub(super) fn steadily<T>(
+        &self,
+        look: impl Fn() -> T,
+        is_sound: impl Fn(&T) -> bool,
+    ) -> Result<T, DiskError> {
+        const ATTEMPTS: usize = 50;
+        let layout = || {
+            let manifest = self.folder.read(&self.names.manifest())?;
+            Ok::<_, DiskError>((self.folder.list()?, manifest.map(|text| text.to_vec())))
+        };
+        for _ in (1..ATTEMPTS).filter(|_| self.parent.is_some()) {
+            let (before, found) = (layout()?, look());
+            if is_sound(&found) || layout()? == before {
+                return Ok(found);
+            }
+        }
+        Ok(look())
+    }
+
     pub(super) fn survey(&self) -> Result<Option<Survey>, ReadError> {
         let (folder, name) = (self.folder.clone(), self.names.single());
         match (&self.parent, self.part_seq()) {

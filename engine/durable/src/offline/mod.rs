@@ -3,6 +3,7 @@
 //! Nothing here changes its input.
 
 mod account;
+mod backup;
 mod locate;
 mod output;
 mod repair;
@@ -13,11 +14,12 @@ use holdfast_commands::Engine;
 use holdfast_store::Store;
 
 pub use account::{Account, Doubt, Loss, LossCause, Reason};
+pub use backup::{BackedUp, BackupError, BackupOptions, Gap, Objection, backup};
 pub use locate::{Aof, LocateError};
 pub use output::{Output, OutputError};
 pub use repair::{RepairError, Repaired, repair};
 pub use salvage::{Choice, Rescue, Salvaged, salvage};
-pub use verify::{Depth, Verified, verify_aof};
+pub use verify::{Depth, Verified, verify_aof, verify_history};
 
 /// The most that a server's `databases` setting allows, since a tool cannot know what it was.
 const DATABASES: usize = 1 << 16;

@@ -2,10 +2,8 @@
 
 use super::{Aof, empty_engine};
 use crate::disk::DiskError;
-use crate::recovery::{Check, FileReport, Progress, ReadError, Replay, read_log};
-
-/// A running server changes its list of files a few times for each rewrite.
-const ATTEMPTS: usize = 5;
+use crate::history::{Generation, History};
+use crate::recovery::{Check, Damage, FileReport, Progress, ReadError, Replay, Survey, read_log};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
@@ -32,49 +30,52 @@ pub fn verify_aof(
     threads: usize,
     progress: &Progress,
 ) -> Result<Option<Verified>, ReadError> {
-    for _ in 1..ATTEMPTS {
-        let before = layout(aof)?;
-        match read(aof, depth, threads, progress) {
-            Err(_) if layout(aof)? != before => {}
-            outcome => return outcome,
-        }
-    }
-    read(aof, depth, threads, progress)
+    let verify = |survey| read(&survey, depth, threads, progress);
+    aof.hold()?.map(verify).transpose()
 }
 
-/// The names of the files and the text of the manifest.
-fn layout(aof: &Aof) -> Result<(Vec<String>, Option<Vec<u8>>), DiskError> {
-    if aof.parent.is_none() {
-        return Ok(Default::default());
-    }
-    let manifest = aof.folder.read(&aof.names.manifest())?;
-    Ok((aof.folder.list()?, manifest.map(|text| text.to_vec())))
-}
-
-fn read(
+/// Each generation of the history, oldest first, or what is wrong with it.
+pub fn verify_history(
     aof: &Aof,
     depth: Depth,
     threads: usize,
     progress: &Progress,
-) -> Result<Option<Verified>, ReadError> {
-    let Some(survey) = aof.survey()? else {
-        return Ok(None);
+) -> Result<Vec<Result<Verified, Box<Damage>>>, DiskError> {
+    if aof.parent.is_none() {
+        return Ok(Vec::new());
+    }
+    let verify = |generation: Result<Generation, ReadError>| match generation
+        .and_then(|found| read(&found.survey(), depth, threads, progress))
+    {
+        Ok(verified) => Ok(Ok(verified)),
+        Err(ReadError::Damage(damage)) => Ok(Err(damage)),
+        Err(ReadError::Disk(error)) => Err(error),
     };
+    let generations = History::of(&aof.folder, &aof.names).generations()?;
+    generations.into_iter().map(verify).collect()
+}
+
+fn read(
+    survey: &Survey,
+    depth: Depth,
+    threads: usize,
+    progress: &Progress,
+) -> Result<Verified, ReadError> {
     // The replay goes first, so that the fault named is the one that would stop a server.
     let mut replayed_keys = None;
     if depth == Depth::Replay {
         let mut engine = empty_engine();
-        read_log(&survey, &mut Replay::new(&mut engine, threads), progress)?;
+        read_log(survey, &mut Replay::new(&mut engine, threads), progress)?;
         replayed_keys = Some(engine.store.key_count() as u64);
     }
     let mut check = Check {
         threads,
         ..Check::default()
     };
-    Ok(Some(Verified {
-        files: read_log(&survey, &mut check, progress)?,
+    Ok(Verified {
+        files: read_log(survey, &mut check, progress)?,
         rdb_keys: check.rdb_keys,
         commands: check.commands,
         replayed_keys,
-    }))
+    })
 }

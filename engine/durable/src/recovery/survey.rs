@@ -109,6 +109,13 @@ impl Survey {
         }
     }
 
+    /// Opens the live files now, to be read later.
+    pub fn hold(mut self) -> Result<Self, ReadError> {
+        let files = self.manifest.live().map(|listed| self.stored(listed));
+        self.held = files.collect::<Result<_, _>>()?;
+        Ok(self)
+    }
+
     /// One of the live files as it is on disk. A generation's may be packed.
     pub fn stored(&self, listed: &Listed) -> Result<Stored, ReadError> {
         let mut held = self.manifest.live().zip(&self.held);

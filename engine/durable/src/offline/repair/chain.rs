@@ -91,6 +91,11 @@ impl Chain {
         }
     }
 
+    /// Whether the manifest is sound, and all that it lists is there.
+    pub fn is_whole(&self) -> bool {
+        self.manifest_fault.is_none() && self.links.iter().all(|link| link.bytes.is_some())
+    }
+
     fn rebuild(aof: &Aof) -> Result<Self, RepairError> {
         let [mut bases, mut incrementals] = candidates(aof)?;
         let listed = || {

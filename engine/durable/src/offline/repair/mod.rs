@@ -22,6 +22,7 @@ use crate::recovery::{Damage, Progress};
 use crate::runtime::Runtime;
 use crate::settings::Settings;
 use crate::snapshot::SaveOptions;
+use chain::Chain;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RepairError {
@@ -55,7 +56,8 @@ pub fn repair(
     threads: usize,
     progress: &Progress,
 ) -> Result<Repaired, RepairError> {
-    let chain = chain::Chain::of(aof)?;
+    let is_whole = |chain: &Result<Chain, _>| chain.as_ref().is_ok_and(Chain::is_whole);
+    let chain = aof.steadily(|| Chain::of(aof), is_whole)??;
     Ok(pass::replay(chain, reach, threads, progress))
 }
 
