@@ -4,8 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use holdfast_durable::disk::OsDisk;
+use holdfast_durable::offline::timeline::{Span, Timeline, TimelineError};
 use holdfast_durable::offline::{Aof, LocateError};
-use holdfast_toolkit::{Failure, shell_word};
+use holdfast_toolkit::{Failure, shell_word, threads, time_text};
+
+use crate::verify::damaged;
 
 pub fn locate(path: &Path) -> Result<Aof, Failure> {
     Aof::locate(Arc::new(OsDisk), path).map_err(|error| locate_failure(path, error))
@@ -22,4 +25,39 @@ pub fn locate_failure(path: &Path, error: LocateError) -> Failure {
 pub fn for_rdbtool(path: &Path, what: &str, rdb: &Path) -> Failure {
     let advice = format!("{what}: check it with `rdbtool verify {}`", shell_word(rdb));
     Failure::about(path, advice)
+}
+
+/// The AOF at `path`, with its history.
+pub fn timeline(path: &Path, aof: &Aof) -> Result<Timeline, Failure> {
+    Timeline::open(aof, threads()).map_err(|error| timeline_failure(path, error))
+}
+
+/// Why some generations are not in the timeline.
+pub fn left_out(timeline: &Timeline) -> Vec<String> {
+    timeline.left_out.iter().map(ToString::to_string).collect()
+}
+
+pub fn timeline_failure(path: &Path, error: TimelineError) -> Failure {
+    match error {
+        TimelineError::Damage(damage) if !damage.cause.is_newer_format() => {
+            Failure::Damaged(Box::new(damaged(path, &damage)))
+        }
+        TimelineError::OutOfReach { miss, reach } => {
+            let spans = reach
+                .iter()
+                .map(|span| format!("\n  reach: {}", span_text(span)));
+            Failure::about(path, format!("{miss}{}", spans.collect::<String>()))
+        }
+        error => Failure::about(path, error),
+    }
+}
+
+pub fn span_text(span: &Span) -> String {
+    let time = |time_ms: Option<i64>| time_ms.map_or("an unknown time".into(), time_text);
+    let files = match span.files {
+        Some((first, last)) if first == last => format!("positions in file {first}"),
+        Some((first, last)) => format!("positions in files {first} to {last}"),
+        None => "no commands".into(),
+    };
+    format!("{} to {}, {files}", time(span.from_ms), time(span.to_ms))
 }

@@ -1,8 +1,11 @@
 //! The `aoftool` command line.
 
 mod backup;
+mod cut_off;
+mod data_folder;
 mod input;
 mod repair;
+mod restore;
 mod verify;
 
 use std::process::ExitCode;
@@ -27,6 +30,7 @@ struct Cli {
 enum Command {
     Verify(verify::Verify),
     Backup(backup::Backup),
+    Restore(restore::Restore),
     Repair(repair::Repair),
 }
 
@@ -35,6 +39,7 @@ fn main() -> ExitCode {
     let task: &dyn Task = match &cli.command {
         Command::Verify(task) => task,
         Command::Backup(task) => task,
+        Command::Restore(task) => task,
         Command::Repair(task) => task,
     };
     cli.output.run("aoftool", task)

@@ -1,22 +1,17 @@
 //! `aoftool repair`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use holdfast_durable::disk::OsDisk;
-use holdfast_durable::files::check_name;
-use holdfast_durable::offline::{Aof, LossCause, Output, Reach, Repaired, repair};
-use holdfast_durable::runtime::OsRuntime;
-use holdfast_durable::{Progress, Settings};
+use holdfast_durable::Progress;
+use holdfast_durable::offline::{LossCause, Reach, Repaired, repair};
 use holdfast_toolkit::serde_json::Value;
 use holdfast_toolkit::{
     Failure, Report, Task, Verdict, add_account, counted, following, help_with_statuses, json,
-    safe_path, shell_word, threads, time_text,
+    safe_path, threads, time_text,
 };
 
+use crate::data_folder::FolderOptions;
 use crate::input;
-
-const DEFAULT_DATABASES: usize = 16;
 
 /// Make a new data folder, ready to serve, of what is intact
 #[derive(clap::Args)]
@@ -33,31 +28,8 @@ pub struct Repair {
     /// Keep what is intact after the damage too
     #[arg(long)]
     skip_damaged: bool,
-    /// If DIR exists, move it aside and take its place
-    #[arg(long, requires = "output")]
-    force: bool,
-    /// The appenddirname of the server that will use DIR
-    #[arg(long, value_name = "NAME", value_parser = plain_name, requires = "output")]
-    appenddirname: Option<String>,
-    /// The appendfilename of that server
-    #[arg(long, value_name = "NAME", value_parser = plain_name, requires = "output")]
-    appendfilename: Option<String>,
-}
-
-fn plain_name(name: &str) -> Result<String, String> {
-    check_name(name).map_err(|reason| format!("it {reason}"))?;
-    Ok(name.to_owned())
-}
-
-impl Repair {
-    fn settings(&self, aof: &Aof) -> Settings {
-        let found = aof.settings();
-        Settings {
-            appenddirname: self.appenddirname.clone().unwrap_or(found.appenddirname),
-            appendfilename: self.appendfilename.clone().unwrap_or(found.appendfilename),
-            ..found
-        }
-    }
+    #[command(flatten)]
+    folder: FolderOptions,
 }
 
 impl Task for Repair {
@@ -69,13 +41,9 @@ impl Task for Repair {
 fn run(options: &Repair) -> Result<Report, Failure> {
     let path = &options.path;
     let aof = input::locate(path)?;
-    let settings = options.settings(&aof);
-    let mut output = None;
-    if let Some(dir) = &options.output {
-        let place = Output::new(Arc::new(OsDisk), dir, &[aof.path()], options.force)?;
-        place.check_data_folder(&settings)?;
-        output = Some((dir, place));
-    }
+    let output = (options.output.as_deref())
+        .map(|dir| options.folder.prepare(dir, &aof))
+        .transpose()?;
 
     let reach = if options.skip_damaged {
         Reach::PastDamage
@@ -88,26 +56,12 @@ fn run(options: &Repair) -> Result<Report, Failure> {
     });
     let repaired = repaired.map_err(|error| Failure::about(path, error))?;
     let mut report = describe(path, &repaired, output.is_some());
-    let Some((dir, place)) = output else {
-        report
-            .lines
-            .push("  nothing was written; -o DIR makes the new data folder".into());
-        return Ok(report);
-    };
-
-    let mut runtime = OsRuntime::new(|| {})
-        .map_err(|error| Failure::new(format!("cannot start a thread: {error}")))?;
-    let aside = repaired.write(&place, &settings, &mut runtime)?;
-    let start = start_command(dir, &settings, repaired.databases());
-    (report.lines).extend(
-        aside
-            .iter()
-            .map(|aside| format!("  the old {} is now {}", safe_path(dir), safe_path(aside))),
-    );
-    report.lines.push(format!("  to serve it: {start}"));
-    report.json["output"] = safe_path(dir).into();
-    report.json["moved_aside"] = aside.as_deref().map(safe_path).into();
-    report.json["start"] = start.into();
+    match output {
+        Some(folder) => folder.write(repaired.store(), &mut report)?,
+        None => {
+            (report.lines).push("  nothing was written; -o DIR makes the new data folder".into())
+        }
+    }
     Ok(report)
 }
 
@@ -166,13 +120,4 @@ fn describe(path: &Path, repaired: &Repaired, is_written: bool) -> Report {
             .push("  --skip-damaged also keeps what is intact after the damage".into());
     }
     report
-}
-
-fn start_command(dir: &Path, settings: &Settings, databases: usize) -> String {
-    let mut words = vec!["holdfast --dir".into(), shell_word(dir)];
-    for (option, name) in settings.unusual_aof_names() {
-        words.extend([option.into(), shell_word(name)]);
-    }
-    words.extend((databases > DEFAULT_DATABASES).then(|| format!("--databases {databases}")));
-    words.join(" ")
 }

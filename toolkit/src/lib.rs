@@ -12,6 +12,7 @@ mod progress;
 pub mod rebuild;
 pub mod remote;
 mod report;
+mod resident;
 mod text;
 mod time;
 

@@ -4,10 +4,12 @@
 
 mod account;
 mod backup;
+mod data_folder;
 mod locate;
 mod output;
 mod repair;
 mod salvage;
+pub mod timeline;
 mod verify;
 
 use holdfast_commands::Engine;
@@ -15,6 +17,7 @@ use holdfast_store::Store;
 
 pub use account::{Account, Doubt, Loss, LossCause, Reason};
 pub use backup::{BackedUp, BackupError, BackupOptions, Gap, Objection, backup};
+pub use data_folder::databases_needed;
 pub use locate::{Aof, LocateError};
 pub use output::{Output, OutputError};
 pub use repair::{RepairError, Repaired, repair};

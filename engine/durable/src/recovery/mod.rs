@@ -27,6 +27,7 @@ use crate::persistence::{Loaded, Persistence};
 use crate::runtime::Runtime;
 use crate::settings::{RecoverFrom, Settings};
 use crate::snapshot::{LoadOptions, load_rdb};
+pub(crate) use ahead::for_each_batch;
 pub use damage::{Damage, DamageCause, ReadError};
 pub use decision::Conflict;
 use decision::{Decision, decide};

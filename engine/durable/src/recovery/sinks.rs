@@ -23,14 +23,18 @@ impl<'a> Replay<'a> {
     /// Nothing expires during a replay, since a later command may extend a key's life. The
     /// engine is left that way.
     pub fn new(engine: &'a mut Engine, threads: usize) -> Self {
-        engine.store.set_expiry(Expiry::Ignore);
-        engine.effects.set_logged(false);
+        Self::prepare(engine);
         Self {
             engine,
             session: Session::new(0, Origin::Log),
             reply: ReplyBuffer::default(),
             threads,
         }
+    }
+
+    pub(crate) fn prepare(engine: &mut Engine) {
+        engine.store.set_expiry(Expiry::Ignore);
+        engine.effects.set_logged(false);
     }
 
     #[inline]

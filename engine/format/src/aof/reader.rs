@@ -93,6 +93,17 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Reads what has been added to a file since reading it came to `ending`.
+    pub fn after(bytes: &'a [u8], header: Option<FileHeader>, ending: Ending) -> Self {
+        let framed = header.filter(|_| !ending.unframed);
+        Self {
+            header,
+            place: framed.map_or(Place::Unframed, |header| Place::BetweenFrames(header.id)),
+            ending,
+            ..Self::at(bytes, ending.good_len)
+        }
+    }
+
     /// Reads bare commands from `start`.
     pub(super) fn at(bytes: &'a [u8], start: usize) -> Self {
         Self {
@@ -217,6 +228,8 @@ impl<'a> Reader<'a> {
                 self.place = Place::Unframed;
                 (self.ending.unframed, self.ending.sealed) = (true, false);
                 self.ending.stream = None;
+                // The last frame's time says nothing of when these were written.
+                self.ending.last_time_ms = None;
             }
         }
     }

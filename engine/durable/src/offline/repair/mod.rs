@@ -9,19 +9,13 @@ mod pass;
 mod resume;
 
 use std::path::PathBuf;
-use std::sync::atomic::AtomicU64;
 
 use holdfast_commands::Engine;
-use holdfast_format::aof::FileId;
 use holdfast_store::Store;
 
-use super::{Account, Aof, Output, OutputError, Reach};
-use crate::disk::{DiskError, Folder};
-use crate::files::{AofFiles, write_base};
+use super::{Account, Aof, Reach};
+use crate::disk::DiskError;
 use crate::recovery::{Damage, Progress};
-use crate::runtime::Runtime;
-use crate::settings::Settings;
-use crate::snapshot::SaveOptions;
 use chain::Chain;
 
 #[derive(Debug, thiserror::Error)]
@@ -61,77 +55,13 @@ pub fn repair(
     Ok(pass::replay(chain, reach, threads, progress))
 }
 
-impl Output {
-    /// Fails at once if a data folder with these settings could not be put here.
-    pub fn check_data_folder(&self, settings: &Settings) -> Result<(), OutputError> {
-        self.check_folder(&claims(settings)).map(drop)
-    }
-}
-
-/// What a server with these settings locks in its folder.
-fn claims(settings: &Settings) -> [String; 2] {
-    [
-        settings.dbfilename.clone(),
-        AofFiles::lock_name(&settings.appenddirname, &settings.appendfilename),
-    ]
-}
-
 impl Repaired {
     /// The keys, expired or not.
     pub fn keys(&self) -> u64 {
         self.engine.store.key_count() as u64
     }
 
-    /// The least `databases` setting under which the result loads.
-    pub fn databases(&self) -> usize {
-        let dicts = self.engine.store.dicts();
-        dicts.iter().rposition(|dict| !dict.is_empty()).unwrap_or(0) + 1
+    pub fn store(&self) -> &Store {
+        &self.engine.store
     }
-
-    /// Writes the data folder. If it replaces one, that one moves to the path returned.
-    pub fn write(
-        &self,
-        output: &Output,
-        settings: &Settings,
-        runtime: &mut dyn Runtime,
-    ) -> Result<Option<PathBuf>, OutputError> {
-        output.write_folder(&claims(settings), runtime.unix_ms(), |folder| {
-            write_log(&self.engine.store, folder, settings, runtime)
-        })
-    }
-}
-
-fn write_log(
-    store: &Store,
-    folder: Folder,
-    settings: &Settings,
-    runtime: &mut dyn Runtime,
-) -> Result<(), DiskError> {
-    let mut files = AofFiles::new(folder, settings);
-    files.ensure_folder()?;
-    let (draft, id) = (
-        files.create_base_draft()?,
-        FileId::from_random(runtime.random()),
-    );
-    let options = SaveOptions {
-        compression: settings.rdbcompression,
-        checksum: true,
-        aux: Vec::new(),
-        now_ms: runtime.unix_ms(),
-        aof_base: true,
-        target: None,
-        threads: runtime.threads(),
-    };
-    write_base(
-        store,
-        &mut draft.writer(),
-        id,
-        true,
-        options,
-        &AtomicU64::new(0),
-    )
-    .map_err(|error| draft.error("write", error))?;
-    draft.sync()?;
-    files.publish_fresh(id, true, runtime)?;
-    files.tidy(runtime)
 }
