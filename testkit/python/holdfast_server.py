@@ -25,6 +25,14 @@ def wait_until(condition: Callable[[], object], seconds: float = 60) -> None:
         time.sleep(0.01)
 
 
+def reserve_port(cleanup: ExitStack) -> int:
+    # Bound but not listening: a server can share the port, and while it is down no one else is handed it.
+    reservation = cleanup.enter_context(socket.socket())
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind((HOST, 0))
+    return int(reservation.getsockname()[1])
+
+
 class Server:
     """Keeps its port and its folder across restarts. Its log goes to the test's captured output."""
 
@@ -87,8 +95,5 @@ class Server:
 
 @pytest.fixture
 def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
-    with socket.socket() as reservation, ExitStack() as cleanup:
-        # Bound but not listening: the server can share the port, and while it is down no one else is handed it.
-        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        reservation.bind((HOST, 0))
-        yield Server(tmp_path_factory.mktemp("data"), reservation.getsockname()[1], cleanup)
+    with ExitStack() as cleanup:
+        yield Server(tmp_path_factory.mktemp("data"), reserve_port(cleanup), cleanup)

@@ -8,6 +8,7 @@ mod differential;
 mod faults;
 mod handover;
 mod rdbtool;
+mod replication;
 mod surface;
 
 use std::path::PathBuf;

@@ -5,6 +5,7 @@ mod compare;
 mod events;
 mod grammar;
 mod reload;
+mod replicas;
 mod stream;
 mod syntax;
 mod table;
