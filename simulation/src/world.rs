@@ -192,6 +192,7 @@ impl World {
         let mut left = listing(&files);
         left.retain(|path| match path.strip_prefix("appendonlydir/") {
             _ if path.contains("aside") || path.contains(".torn-") => false,
+            Some(name) if name.starts_with("history/") => name.contains(".draft"),
             Some(name) if name.contains(".base.") || name.contains(".incr.") => !is_used(name),
             _ => path.ends_with(".draft") || path.ends_with(".unlisted"),
         });

@@ -18,5 +18,5 @@ mod sys;
 
 pub use persistence::{JobError, JobStatus, Persistence, STREAM_DB_FIELD, Started, Status, When};
 pub use recovery::{Progress, Refusal, recover};
-pub use settings::{FsyncPolicy, RecoverFrom, SavePoint, Settings};
+pub use settings::{FsyncPolicy, HistorySettings, RecoverFrom, SavePoint, Settings};
 pub use snapshot::Compression;

@@ -1,6 +1,7 @@
 //! The settings that persistence follows.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::snapshot::Compression;
 
@@ -30,6 +31,16 @@ pub struct SavePoint {
     pub changes: u64,
 }
 
+/// How much is kept of the files that rewrites replace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HistorySettings {
+    /// Whether generations are added. Those that there are age either way.
+    pub is_on: bool,
+    pub retention: Duration,
+    /// `None` for a size that suits the data.
+    pub max_bytes: Option<u64>,
+}
+
 /// Each field is the setting of the same name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
@@ -47,6 +58,7 @@ pub struct Settings {
     pub appendfilename: String,
     pub aof_use_rdb_preamble: bool,
     pub aof_load_truncated: bool,
+    pub aof_history: HistorySettings,
     pub auto_aof_rewrite_percentage: u64,
     pub auto_aof_rewrite_min_size: u64,
     /// How much of the replication stream a start recovers from the log.
@@ -90,6 +102,11 @@ impl Default for Settings {
             appendfilename: "appendonly.aof".into(),
             aof_use_rdb_preamble: true,
             aof_load_truncated: true,
+            aof_history: HistorySettings {
+                is_on: true,
+                retention: Duration::from_secs(24 * 3600),
+                max_bytes: None,
+            },
             auto_aof_rewrite_percentage: 100,
             auto_aof_rewrite_min_size: 64 << 20,
             repl_backlog_size: 1 << 20,

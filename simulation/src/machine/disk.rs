@@ -171,6 +171,17 @@ impl Disk for Machine {
         course.end(())
     }
 
+    fn remove_dir(&self, path: &Path) -> io::Result<()> {
+        let mut state = self.state();
+        let course = state.begin(format_args!("remove {path:?}"))?;
+        let node = state.tree.find(path)?;
+        if state.tree.children(node).next().is_some() {
+            return Err(os_error(libc::ENOTEMPTY));
+        }
+        state.tree.unname(node);
+        course.end(())
+    }
+
     fn sync_dir(&self, folder: &Path) -> io::Result<()> {
         let (mut state, site) = (self.state(), Location::caller());
         state.sync_sites.insert(site);

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use holdfast_durable::disk::OpenFile;
-use holdfast_durable::runtime::{Job, Runtime, SyncResult, Work};
+use holdfast_durable::runtime::{Chore, Job, Runtime, SyncResult, Work};
 
 use super::disk::Handle;
 use super::{ChildFate, Machine, State, SyncSite, os_error};
@@ -48,6 +48,7 @@ struct BackgroundSync {
 pub struct MachineRuntime {
     machine: Machine,
     sync: Option<BackgroundSync>,
+    errand: Option<Chore>,
 }
 
 impl MachineRuntime {
@@ -55,6 +56,7 @@ impl MachineRuntime {
         Self {
             machine: machine.clone(),
             sync: None,
+            errand: None,
         }
     }
 
@@ -136,6 +138,21 @@ impl Runtime for MachineRuntime {
             calls,
             fate,
         }))
+    }
+
+    fn start_errand(&mut self, errand: Chore) {
+        assert!(
+            self.errand.replace(errand).is_none(),
+            "two errands are under way"
+        );
+    }
+
+    /// The errand runs whole when it is next asked after, and takes none of the executor's time.
+    fn errand_has_ended(&mut self, _: bool) -> bool {
+        let now = self.uptime();
+        self.errand.take().expect("an errand is under way")();
+        self.machine.state().now = now;
+        true
     }
 
     fn close_later(&mut self, _: OpenFile) {}

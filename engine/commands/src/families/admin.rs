@@ -42,6 +42,7 @@ pub enum HostCommand {
     BgRewriteAof,
     BgSave,
     LastSave,
+    PurgeHistory,
     Save,
     Shutdown,
     Standalone(super::standalone::StandaloneCommand),
@@ -128,6 +129,7 @@ pub const COMMANDS: &[Spec] = &[
     anytime("time", 1, Time).fast(),
     persistence("bgrewriteaof", 1, BgRewriteAof),
     persistence("bgsave", -1, BgSave),
+    persistence("purgehistory", 1, PurgeHistory),
     persistence("save", 1, Save).with(Flags::NO_MULTI),
     anytime("lastsave", 1, LastSave)
         .fast()

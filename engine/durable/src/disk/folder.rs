@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, IoSlice};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Contents, Disk, File, Fill, Lock};
+use super::{Contents, Disk, File, Fill, Lock, Stream};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot {action} {path:?}: {source}")]
@@ -16,10 +16,21 @@ pub struct DiskError {
 
 impl DiskError {
     pub fn is_out_of_space(&self) -> bool {
-        use ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+        self.is_disk_full() || self.source.kind() == ErrorKind::FileTooLarge
+    }
+
+    /// Whether removing other files would help.
+    pub fn is_disk_full(&self) -> bool {
+        use ErrorKind::{QuotaExceeded, StorageFull};
+        matches!(self.source.kind(), StorageFull | QuotaExceeded)
+    }
+
+    /// Whether it is down to a file's owner or kind, which only an operator can change.
+    pub fn is_forbidden(&self) -> bool {
+        use ErrorKind::{IsADirectory, NotADirectory, PermissionDenied};
         matches!(
             self.source.kind(),
-            StorageFull | QuotaExceeded | FileTooLarge
+            PermissionDenied | IsADirectory | NotADirectory
         )
     }
 }
@@ -123,6 +134,16 @@ impl Folder {
         self.disk.map(&path).map_err(failed("read", &path))
     }
 
+    /// A reader of a file that must be there, and its length.
+    pub fn stream(&self, name: &str) -> Result<(Stream, u64), DiskError> {
+        let path = self.path_of(name);
+        self.disk.stream(&path).map_err(failed("read", &path))
+    }
+
+    pub fn error(&self, action: &'static str, name: &str, source: io::Error) -> DiskError {
+        failed(action, &self.path_of(name))(source)
+    }
+
     /// What `fill` unpacks of the file `name`, in a temporary file.
     pub fn spool(&self, name: &str, fill: Fill<'_>) -> Result<Contents, DiskError> {
         let action = "write to the temporary folder (TMPDIR chooses it) to unpack";
@@ -178,6 +199,15 @@ impl Folder {
     pub fn remove(&self, name: &str) -> Result<(), DiskError> {
         let path = self.path_of(name);
         unless(ErrorKind::NotFound, self.disk.remove(&path)).map_err(failed("remove", &path))?;
+        Ok(())
+    }
+
+    /// Removes a folder of files, if it is there.
+    pub fn remove_folder(&self, name: &str) -> Result<(), DiskError> {
+        let child = self.join(name);
+        (child.list()?.iter()).try_for_each(|name| child.remove(name))?;
+        unless(ErrorKind::NotFound, self.disk.remove_dir(&child.path))
+            .map_err(failed("remove", &child.path))?;
         Ok(())
     }
 

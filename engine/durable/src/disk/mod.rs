@@ -29,6 +29,8 @@ pub use os::{OsDisk, spool};
 /// A file's bytes.
 pub type Contents = Box<dyn std::ops::Deref<Target = [u8]> + Send + Sync>;
 
+pub type Stream = Box<dyn io::Read>;
+
 /// Held until it is dropped or the process ends.
 pub type Lock = Box<dyn Any + Send>;
 
@@ -40,6 +42,12 @@ pub trait Disk: Send + Sync {
     fn list(&self, folder: &Path) -> io::Result<Vec<String>>;
     /// The bytes of a file that nobody will shorten while they are held.
     fn map(&self, path: &Path) -> io::Result<Contents>;
+    /// A file's bytes in order, and its length. Unlike in a mapping, a bad sector is only an error.
+    fn stream(&self, path: &Path) -> io::Result<(Stream, u64)> {
+        let bytes = self.map(path)?.to_vec();
+        let len = bytes.len() as u64;
+        Ok((Box::new(io::Cursor::new(bytes)), len))
+    }
     /// A new, empty file that only its owner can read. Fails if the name is taken.
     fn create(&self, path: &Path) -> io::Result<Arc<dyn File>>;
     /// An existing file, for writing.

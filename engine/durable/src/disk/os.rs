@@ -16,7 +16,7 @@ use nix::sys::statvfs::fstatvfs;
 use nix::sys::uio::pwritev;
 
 use super::mapping::Mapping;
-use super::{Contents, Disk, File, Fill, Lock};
+use super::{Contents, Disk, File, Fill, Lock, Stream};
 use crate::sys;
 
 /// Files up to this size are read whole, which is quicker than mapping them.
@@ -58,6 +58,12 @@ impl Disk for OsDisk {
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
         Ok(Box::new(bytes))
+    }
+
+    fn stream(&self, path: &Path) -> io::Result<(Stream, u64)> {
+        let file = fs::File::open(path)?;
+        let len = file.metadata()?.len();
+        Ok((Box::new(file), len))
     }
 
     fn spool(&self, fill: Fill<'_>) -> io::Result<Contents> {

@@ -12,6 +12,7 @@ use super::ledger::Ledger;
 use super::names::AofNames;
 use super::resume::TornTail;
 use crate::disk::{DiskError, Folder, Lock, OpenFile, ReplaceError};
+use crate::history::{History, Keeper};
 use crate::log::LogFile;
 use crate::runtime::Runtime;
 use crate::settings::Settings;
@@ -24,6 +25,7 @@ pub struct AofFiles {
     /// Empty while this server has no AOF.
     pub manifest: Manifest,
     pub ledger: Ledger,
+    pub history: Keeper,
     /// Bytes to set aside before the file that they end can be appended to or retired.
     pub torn: Option<TornTail>,
     folder_name: String,
@@ -35,10 +37,13 @@ pub struct AofFiles {
 
 impl AofFiles {
     pub fn new(parent: Folder, settings: &Settings) -> Self {
+        let folder = parent.join(&settings.appenddirname);
+        let names = AofNames::new(&settings.appendfilename);
         Self {
-            folder: parent.join(&settings.appenddirname),
+            history: Keeper::new(History::of(&folder, &names), settings.aof_history),
+            folder,
             parent,
-            names: AofNames::new(&settings.appendfilename),
+            names,
             manifest: Manifest::default(),
             ledger: Ledger::default(),
             torn: None,
@@ -184,13 +189,39 @@ impl AofFiles {
     fn retired(&self) -> Manifest {
         let retire = |file: &Listed| Listed {
             role: Role::Retired,
-            id: None,
-            min_len: None,
             ..file.clone()
         };
+        // The order is what tells one generation from the next.
+        let files = (self.manifest.with_role(Role::Retired)).chain(self.manifest.live());
         Manifest {
-            files: self.manifest.files.iter().map(retire).collect(),
+            files: files.map(retire).collect(),
         }
+    }
+
+    /// Whether some wait for `tidy`.
+    pub fn has_retired_files(&self) -> bool {
+        !self.unsettled && self.manifest.with_role(Role::Retired).next().is_some()
+    }
+
+    /// Removes the oldest of the history, up to `bytes` but at least one generation. True if that
+    /// may have made room.
+    pub fn give_up_history(&mut self, bytes: u64, runtime: &mut dyn Runtime) -> bool {
+        if !self.exists() {
+            return false;
+        }
+        let outcome = match self.history.give_up(bytes, runtime) {
+            Ok(false) if self.has_retired_files() => self.remove_retired().map(|()| true),
+            outcome => outcome,
+        };
+        (outcome.inspect_err(|error| self.history.note_failure(error, runtime))).unwrap_or(false)
+    }
+
+    fn remove_retired(&mut self) -> Result<(), DiskError> {
+        (self.manifest.with_role(Role::Retired))
+            .try_for_each(|file| self.folder.remove(&file.name))?;
+        self.history.abandon_moves()?;
+        (self.manifest.files).retain(|file| file.role != Role::Retired);
+        Ok(())
     }
 
     /// Finishes what an earlier failure left open.
@@ -276,9 +307,13 @@ impl AofFiles {
         result
     }
 
-    /// Removes drafts, retired files, and the files and markers of work that has ended. Must not
-    /// run during a rewrite.
+    /// Moves retired files to the history, and removes drafts and the files and markers of work
+    /// that has ended. Must not run during a rewrite.
     pub fn tidy(&mut self, runtime: &mut dyn Runtime) -> Result<(), DiskError> {
+        let waiting = match self.exists() && !self.unsettled {
+            true => self.history.take_retired(&self.manifest, runtime),
+            false => Vec::new(),
+        };
         let names = self.folder.list()?;
         let mut remove = |name: &str| {
             let held = self.folder.open(name);
@@ -303,7 +338,7 @@ impl AofFiles {
             .collect();
         let is_spent =
             |name: &&String| match self.manifest.files.iter().find(|file| file.name == **name) {
-                Some(file) => file.role == Role::Retired,
+                Some(file) => file.role == Role::Retired && !waiting.contains(name),
                 None => self
                     .names
                     .data_seq(name)
@@ -314,7 +349,7 @@ impl AofFiles {
         // The next swap syncs the folder before it drops these lines from the manifest on disk.
         self.manifest
             .files
-            .retain(|file| file.role != Role::Retired);
+            .retain(|file| file.role != Role::Retired || waiting.contains(&file.name));
         if markers.is_empty() {
             return Ok(());
         }
@@ -339,8 +374,10 @@ impl AofFiles {
         if !own.is_empty() {
             // One rename cannot be left half done, but it would take a neighbour's files along,
             // and a mount point cannot be renamed.
-            let whole =
-                (own.len() == all.len()).then(|| self.parent.move_aside(&self.folder_name, now_ms));
+            let has_history = all.iter().any(|name| name == History::FOLDER_NAME);
+            let takes_history = has_history && self.history.is_alone()?;
+            let whole = (own.len() + usize::from(takes_history) == all.len())
+                .then(|| self.parent.move_aside(&self.folder_name, now_ms));
             moved.push(match whole {
                 Some(Ok(aside)) => aside,
                 Some(Err(error)) if error.action != "rename" => return Err(error),
@@ -356,6 +393,7 @@ impl AofFiles {
             moved.push(self.parent.move_aside(self.names.single(), now_ms)?);
         }
         (self.manifest, self.torn, self.ledger.abandoned_at) = (Manifest::default(), None, None);
+        self.history.forget();
         Ok(moved)
     }
 

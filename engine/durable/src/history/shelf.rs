@@ -4,6 +4,7 @@ use holdfast_format::manifest::Manifest;
 
 use super::generation::Generation;
 use super::retired::retired_generations;
+use super::stored::is_form_of;
 use crate::disk::{DiskError, Folder};
 use crate::files::AofNames;
 use crate::recovery::{Damage, DamageCause, ReadError};
@@ -116,6 +117,11 @@ impl History {
         Folder::draft_name(self.names.single())
     }
 
+    /// An empty file which says that a purge has begun and not ended.
+    pub(super) fn purge_marker(&self) -> String {
+        format!("{}.purge", self.names.single())
+    }
+
     /// A generation's manifest, and the time at which it was retired.
     pub(super) fn manifest_of(
         &self,
@@ -170,8 +176,7 @@ impl Draft<'_> {
     ) -> Result<(), DiskError> {
         let History { folder, names, .. } = self.history;
         for name in self.folder.list()? {
-            let plain = name.strip_suffix(super::PACKED_SUFFIX);
-            if !(manifest.live()).any(|file| file.name == name || Some(&*file.name) == plain) {
+            if !manifest.live().any(|file| is_form_of(&name, file)) {
                 self.folder.remove(&name)?;
             }
         }

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use holdfast_format::aof::FileHeader;
+use holdfast_format::manifest::Listed;
 use lz4_flex::frame::FrameDecoder;
 
 use crate::disk::{Contents, DiskError, Folder};
@@ -12,6 +13,11 @@ use crate::recovery::{Damage, DamageCause, ReadError};
 use crate::snapshot::lz4;
 
 pub const PACKED_SUFFIX: &str = ".lz4";
+
+/// Whether `name` is that of `file`, plain or packed.
+pub(super) fn is_form_of(name: &str, file: &Listed) -> bool {
+    name == file.name || name.strip_suffix(PACKED_SUFFIX) == Some(&file.name)
+}
 
 #[derive(Clone)]
 pub struct Stored {

@@ -152,7 +152,7 @@ impl Persistence {
         self.record_of(task).begin(started);
         let draft = match draft {
             Ok(draft) => draft,
-            Err(error) => return self.conclude(task, Err(error), engine),
+            Err(error) => return self.conclude(task, place, Err(error), engine),
         };
         let options = SaveOptions {
             compression: self.settings.rdbcompression,
@@ -188,7 +188,7 @@ impl Persistence {
                 }
             },
         };
-        self.conclude(task, outcome.map_err(JobError::from), engine)
+        self.conclude(task, place, outcome.map_err(JobError::from), engine)
     }
 
     pub(super) fn watch_job(&mut self, engine: &mut Engine) {
@@ -212,7 +212,7 @@ impl Persistence {
         );
         let draft = self.stop_job(engine);
         let outcome = outcome.map(|copied_bytes| self.record_of(task).copied_bytes = copied_bytes);
-        let _ = self.conclude(task, outcome.map_err(JobError::from), engine);
+        let _ = self.conclude(task, Place::Child, outcome.map_err(JobError::from), engine);
         draft
             .into_iter()
             .for_each(|draft| self.runtime.close_later(draft));
@@ -248,9 +248,22 @@ impl Persistence {
         }
     }
 
+    fn run_again(&mut self, task: Task, place: Place, engine: &mut Engine) -> Result<(), JobError> {
+        match (place, task) {
+            (Place::Here, Task::Save(_)) => self.start_save(place, engine),
+            (Place::Here, _) => self.start_rewrite(place, engine),
+            (Place::Child, _) => {
+                let record = self.record_of(task);
+                (record.started_at, record.scheduled) = (None, true);
+                Ok(())
+            }
+        }
+    }
+
     fn conclude(
         &mut self,
         task: Task,
+        place: Place,
         written: Result<(), JobError>,
         engine: &mut Engine,
     ) -> Result<(), JobError> {
@@ -263,6 +276,13 @@ impl Persistence {
             }
         });
         self.clean_up_after(task);
+        // Nothing says how much more it needs, and halving keeps the attempts few.
+        if let (Err(JobError::Disk(error)), Task::Save(_) | Task::Rewrite(_)) = (&outcome, task)
+            && self.history_gives_way(error, self.aof.history.status().bytes / 2)
+        {
+            info!("{} ran out of space, and starts again", task.name());
+            return self.run_again(task, place, engine);
+        }
         let (now, unix_ms) = (self.runtime.uptime(), self.runtime.unix_ms());
         let took = self.record_of(task).end(outcome.is_ok(), now, unix_ms);
         match &outcome {

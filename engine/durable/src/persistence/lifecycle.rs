@@ -61,6 +61,7 @@ impl Persistence {
             job: None,
             saves: record(),
             rewrites: record(),
+            purge: None,
             transfers: record(),
             transfer_outcome: None,
             forks_barred: false,
@@ -171,6 +172,8 @@ impl Persistence {
                 self.cancel_job(engine);
             }
             if moves_dir {
+                self.aof.history.stop_errand(&mut *self.runtime);
+                self.purge = None;
                 self.aof = AofFiles::new(dump.folder.clone(), &settings);
                 self.closed_end = LogEnd::default().closed();
             }
@@ -183,6 +186,7 @@ impl Persistence {
             engine.store.db(0).stamp(b"");
             self.log_settings_changed = true;
         }
+        self.aof.history.settings = settings.aof_history;
         self.settings = settings;
         Ok(())
     }
@@ -234,6 +238,7 @@ impl Persistence {
     pub fn shutdown(&mut self, engine: &mut Engine, save: Option<bool>) -> Result<(), JobError> {
         self.apply_log_settings(engine);
         self.retry_ledger();
+        self.aof.history.stop_errand(&mut *self.runtime);
         self.cancel_job(engine);
         if matches!(self.state, State::AwaitingBase | State::Failed(_)) {
             self.start_rewrite(Place::Here, engine)?;

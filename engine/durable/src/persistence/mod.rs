@@ -4,6 +4,7 @@
 //! and `tick` a few times a second, and lets no reply leave before `released` reaches its epoch.
 //! Neither `commit` nor `tick` may be called in the middle of a transaction.
 
+mod history;
 mod jobs;
 mod lifecycle;
 mod reload;
@@ -65,6 +66,7 @@ pub struct Persistence {
     job: Option<Running>,
     saves: Record,
     rewrites: Record,
+    purge: Option<history::Purge>,
     transfers: Record,
     transfer_outcome: Option<bool>,
     forks_barred: bool,
@@ -154,7 +156,7 @@ impl Persistence {
             State::Logging(log) => match log.stall() {
                 Some(error) => Err(Self::out_of_space(&mut self.no_space, error)),
                 None => (log.admit(engine, bytes))
-                    .map_err(|error| Self::out_of_space(&mut self.no_space, &error)),
+                    .or_else(|error| self.admit_at_historys_cost(error, engine, bytes)),
             },
         };
         if outcome.is_ok() && bytes > 0 && self.no_space.take().is_some() {
@@ -166,6 +168,24 @@ impl Persistence {
             Expiry::Hide
         });
         outcome
+    }
+
+    #[cold]
+    fn admit_at_historys_cost(
+        &mut self,
+        mut error: DiskError,
+        engine: &Engine,
+        bytes: usize,
+    ) -> CommandResult {
+        while self.history_gives_way(&error, 0)
+            && let State::Logging(log) = &mut self.state
+        {
+            match log.admit(engine, bytes) {
+                Ok(()) => return Ok(()),
+                Err(again) => error = again,
+            }
+        }
+        Err(Self::out_of_space(&mut self.no_space, &error))
     }
 
     #[cold]
@@ -183,6 +203,7 @@ impl Persistence {
         let _ = self.with_log(engine, |log, engine, runtime| {
             log.advance(engine, policy, runtime)
         });
+        self.unstall_log(engine);
         if let State::Off { .. } | State::Failed(_) = self.state {
             engine.effects.clear();
         }
@@ -211,6 +232,7 @@ impl Persistence {
         self.retry_ledger();
         let _ = self.with_log(engine, |log, _, runtime| log.retry_stalled(runtime));
         let _ = self.make_room(engine, 0);
+        self.keep_history();
         self.schedule_due(engine);
         self.commit(engine);
     }

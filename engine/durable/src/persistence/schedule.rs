@@ -25,10 +25,13 @@ impl Persistence {
         let save_point =
             (settings.save.iter()).any(|point| unsaved >= point.changes && waited >= point.seconds);
         let failed = self.saves.has_failed() && !settings.save.is_empty();
-        self.saves.scheduled |= (save_point || failed) && self.saves.may_retry(now, SAVE_RETRY);
+        let [purge_needs_rewrite, purge_needs_save] = self.purge_needs();
+        self.saves.scheduled |=
+            (save_point || failed || purge_needs_save) && self.saves.may_retry(now, SAVE_RETRY);
 
         self.rewrites.scheduled |= match &self.state {
             State::Failed(_) => self.rewrites.may_retry(now, REPLACE_RETRY),
+            _ if purge_needs_rewrite => self.rewrites.may_retry(now, REWRITE_RETRY),
             State::Logging(_) if settings.auto_aof_rewrite_percentage > 0 => {
                 let (size, before) = (self.aof_size(), self.rewritten_size.max(1));
                 let growth = size.saturating_sub(before) * 100 / before;

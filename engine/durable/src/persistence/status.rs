@@ -5,6 +5,7 @@ use std::time::Duration;
 use holdfast_commands::Engine;
 
 use super::{Persistence, State};
+use crate::history::HistoryStatus;
 
 /// The history of one kind of job.
 #[derive(Default)]
@@ -16,7 +17,9 @@ pub(super) struct Record {
     pub copied_bytes: u64,
     ended_at: Duration,
     last_took: Option<Duration>,
-    runs: u64,
+    pub runs: u64,
+    /// What `runs` was when one last succeeded.
+    pub last_good_run: u64,
     failures_in_a_row: u32,
 }
 
@@ -40,6 +43,7 @@ impl Record {
         self.ended_at = now;
         self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
         if succeeded {
+            self.last_good_run = self.runs;
             (
                 self.succeeded_at,
                 self.succeeded_unix_ms,
@@ -122,6 +126,7 @@ pub struct Status {
     pub aof_unsynced_age: Duration,
     pub aof_sync_running: bool,
     pub aof_typical_sync: Duration,
+    pub history: HistoryStatus,
 }
 
 impl Persistence {
@@ -139,6 +144,7 @@ impl Persistence {
             aof_size: self.aof_size(),
             aof_base_size: self.rewritten_size,
             aof_buffered_bytes: engine.effects.pending().len() as u64,
+            history: self.aof.history.status(),
             ..Status::default()
         };
         status.rewrites.scheduled |=

@@ -22,8 +22,7 @@ use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Pid, fork, getpid, getppid};
 
-use super::os::Chore;
-use super::{Job, Work};
+use super::{Chore, Job, Work};
 
 const RUNNING: i32 = 0;
 const SUCCEEDED: i32 = -1;

@@ -16,6 +16,9 @@ pub type SyncResult = Result<Duration, DiskError>;
 /// Writes a snapshot. It must keep raising the counter, to show that it is not stuck.
 pub type Work<'a> = &'a dyn Fn(&AtomicU64) -> io::Result<()>;
 
+/// Something slow, for another thread.
+pub type Chore = Box<dyn FnOnce() + Send>;
+
 pub trait Runtime: Send {
     /// Time that never goes back, from an arbitrary start.
     fn uptime(&self) -> Duration;
@@ -32,6 +35,11 @@ pub trait Runtime: Send {
 
     /// Runs `work`, which writes only `file`, on memory as it is at this moment.
     fn start_job(&mut self, file: &OpenFile, work: Work<'_>) -> io::Result<Box<dyn Job>>;
+
+    /// Starts slow work in the background. At most one errand is under way at a time.
+    fn start_errand(&mut self, errand: Chore);
+    /// True once for each errand, when it has ended. With `wait`, always.
+    fn errand_has_ended(&mut self, wait: bool) -> bool;
 
     /// Closes a file in the background. Closing a large, removed file frees it, which is slow.
     fn close_later(&mut self, file: OpenFile);

@@ -5,11 +5,8 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{io, thread};
 
 use super::child::Child;
-use super::{Job, Runtime, SyncResult, Work};
+use super::{Chore, Job, Runtime, SyncResult, Work};
 use crate::disk::OpenFile;
-
-/// Something slow that nobody waits for.
-pub(super) type Chore = Box<dyn FnOnce() + Send>;
 
 const THREADS_LIVE: &str = "the runtime's threads live as long as it does";
 
@@ -19,6 +16,8 @@ pub struct OsRuntime {
     to_sync: Sender<OpenFile>,
     synced: Receiver<SyncResult>,
     chores: Sender<Chore>,
+    errands: Sender<Chore>,
+    errand_ended: Receiver<()>,
 }
 
 /// Starts a thread that handles each message sent to it, and waits until it runs: starting a
@@ -46,7 +45,14 @@ impl OsRuntime {
             let _ = report.send(file.sync().map(|()| started.elapsed()));
             wake();
         })?;
+        let (report, errand_ended) = mpsc::channel();
+        let errands = worker("history", move |errand: Chore| {
+            errand();
+            let _ = report.send(());
+        })?;
         Ok(Self {
+            errands,
+            errand_ended,
             started: Instant::now(),
             threads: thread::available_parallelism().map_or(1, usize::from),
             to_sync,
@@ -87,6 +93,17 @@ impl Runtime for OsRuntime {
     fn start_job(&mut self, file: &OpenFile, work: Work<'_>) -> io::Result<Box<dyn Job>> {
         let child = Child::fork(file.file().descriptor(), work, self.chores.clone())?;
         Ok(Box::new(child))
+    }
+
+    fn start_errand(&mut self, errand: Chore) {
+        self.errands.send(errand).expect(THREADS_LIVE);
+    }
+
+    fn errand_has_ended(&mut self, wait: bool) -> bool {
+        match wait {
+            true => self.errand_ended.recv().is_ok(),
+            false => self.errand_ended.try_recv().is_ok(),
+        }
     }
 
     fn close_later(&mut self, file: OpenFile) {

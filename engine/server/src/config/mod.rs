@@ -12,7 +12,7 @@ mod table;
 use std::path::Path;
 use std::time::Duration;
 
-use holdfast_durable::Settings;
+use holdfast_durable::{HistorySettings, Settings};
 use holdfast_store::Thresholds;
 
 pub use address::{Address, Credentials};
@@ -155,6 +155,11 @@ impl Config {
             appendfilename: self.aof_file_name.clone(),
             aof_use_rdb_preamble: self.aof_rdb_base,
             aof_load_truncated: self.aof_load_truncated,
+            aof_history: HistorySettings {
+                is_on: self.keeps_history,
+                retention: Duration::from_secs(self.history_seconds.into()),
+                max_bytes: (self.history_bytes > 0).then_some(self.history_bytes as u64),
+            },
             auto_aof_rewrite_percentage: self.rewrite_percentage.into(),
             auto_aof_rewrite_min_size: self.rewrite_min_bytes as u64,
             repl_backlog_size: self.backlog_bytes,

@@ -264,6 +264,12 @@ settings! {
     aof_rdb_base: bool = "aof-use-rdb-preamble", Switch, "yes", Live;
     /// Set a torn tail of the log aside and start, instead of refusing.
     aof_load_truncated: bool = "aof-load-truncated", Switch, "yes", Live;
+    /// Keep the files that a rewrite replaces, so that mistakes can be undone.
+    keeps_history: bool = "aof-history", Switch, "yes", Live;
+    /// Seconds for which replaced files are kept.
+    history_seconds: u32 = "aof-history-retention", NON_NEGATIVE, "86400", Live;
+    /// Most that history may take; 0 allows 2gb, or four times its largest generation if that is more.
+    history_bytes: usize = "aof-history-max-size", SIZE, "0", Live;
     /// Rewrite the log when it has grown by this percentage; 0 never does.
     rewrite_percentage: u32 = "auto-aof-rewrite-percentage", NON_NEGATIVE, "100", Live;
     /// Size below which the log is not rewritten unasked.

@@ -192,6 +192,7 @@ impl Host for ServerHost<'_> {
             HostCommand::Steer(command) => steering::run(self, call, command, args)?,
             HostCommand::Track(command) => tracking::run(self, call, command, args)?,
             HostCommand::Time => time(call),
+            HostCommand::PurgeHistory => persistence::purge_history(self, call)?,
             HostCommand::BgRewriteAof => persistence::background_rewrite(self, call)?,
             HostCommand::BgSave => persistence::background_save(self, call, args)?,
             HostCommand::LastSave => persistence::last_save(self, call),

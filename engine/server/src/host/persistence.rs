@@ -91,6 +91,13 @@ pub fn background_rewrite(host: &mut ServerHost<'_>, call: &mut HostCall<'_>) ->
     Ok(())
 }
 
+pub fn purge_history(host: &mut ServerHost<'_>, call: &mut HostCall<'_>) -> CommandResult {
+    let persistence = host.services.storage.persistence()?;
+    persistence.purge_history().map_err(job_error)?;
+    call.reply.simple("Background purge of history started");
+    Ok(())
+}
+
 pub fn last_save(host: &mut ServerHost<'_>, call: &mut HostCall<'_>) {
     let saved_ms = host.persistence_status(call).saves.last_success_ms;
     call.reply.int(saved_ms / 1000);

@@ -24,7 +24,9 @@ fn without_rdb() -> Launch {
 #[test]
 fn a_flipped_bit_never_becomes_data() {
     for preamble in ["yes", "no"] {
-        let launch = holdfast().set("aof-use-rdb-preamble", preamble);
+        let launch = holdfast()
+            .set("aof-use-rdb-preamble", preamble)
+            .set("aof-history", "no");
         session(
             &launch,
             &[
@@ -132,6 +134,7 @@ fn any_file_that_is_cut_or_gone_is_refused_even_without_the_manifests_second_che
         let data: Vec<_> = files
             .keys()
             .filter(|name| name.contains(".base.") || name.contains(".incr."))
+            .filter(|name| !name.contains("/history/"))
             .collect();
         assert!(data.len() >= 3, "{data:?}");
 

@@ -200,7 +200,7 @@ fn a_replay_does_not_expire_a_key_that_a_later_command_kept() {
 
 #[test]
 fn only_the_owner_can_read_data_files() {
-    let launch = holdfast();
+    let launch = holdfast().set("aof-history", "no");
     session(&launch, &["SET a 1", "BGREWRITEAOF"]);
     let names = launch.folder().files().into_keys();
     let mode = |name: String| {

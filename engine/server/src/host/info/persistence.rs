@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use holdfast_commands::HostCall;
+use holdfast_durable::history::HistoryStatus;
 use holdfast_durable::{JobStatus, Status};
 
 use super::Report;
@@ -19,6 +20,7 @@ pub(super) fn persistence(report: &mut Report, host: &mut ServerHost<'_>, call: 
     let status = host.persistence_status(call);
     snapshots(report, &status);
     log(report, &status);
+    history(report, &status.history);
 }
 
 fn loading(report: &mut Report, loader: &Loader) {
@@ -101,6 +103,19 @@ fn log(report: &mut Report, status: &Status) {
     report.field("aof_unsynced_age_ms", status.aof_unsynced_age.as_millis());
     report.field("aof_typical_sync_usec", status.aof_typical_sync.as_micros());
     report.field("aof_last_load_torn_bytes", status.startup.torn_bytes);
+}
+
+/// Redis has none of these. They stay with the AOF off, since its files do.
+fn history(report: &mut Report, history: &HistoryStatus) {
+    report.field("aof_history_reach_ms", history.reach_ms.unwrap_or(-1));
+    report.field("aof_history_generations", history.generations);
+    report.field("aof_history_bytes", history.bytes);
+    report.field("aof_history_unpacked_bytes", history.unpacked_bytes);
+    report.flag("aof_history_purge_in_progress", history.is_purging);
+    report.field(
+        "aof_history_last_error",
+        history.error.as_deref().unwrap_or_default(),
+    );
 }
 
 fn verdict(job: &JobStatus) -> &'static str {
