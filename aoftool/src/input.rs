@@ -43,13 +43,16 @@ pub fn timeline_failure(path: &Path, error: TimelineError) -> Failure {
             Failure::Damaged(Box::new(damaged(path, &damage)))
         }
         TimelineError::OutOfReach { miss, reach } => {
-            let spans = reach
-                .iter()
-                .map(|span| format!("\n  reach: {}", span_text(span)));
-            Failure::about(path, format!("{miss}{}", spans.collect::<String>()))
+            Failure::about(path, format!("{miss}{}", reach_lines(&reach)))
         }
         error => Failure::about(path, error),
     }
+}
+
+/// Each span on a line of its own, to follow a message.
+pub fn reach_lines(reach: &[Span]) -> String {
+    let line = |span| format!("\n  reach: {}", span_text(span));
+    reach.iter().map(line).collect()
 }
 
 pub fn span_text(span: &Span) -> String {

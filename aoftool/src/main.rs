@@ -4,6 +4,8 @@ mod backup;
 mod cut_off;
 mod data_folder;
 mod input;
+mod log;
+mod log_line;
 mod repair;
 mod restore;
 mod verify;
@@ -30,6 +32,7 @@ struct Cli {
 enum Command {
     Verify(verify::Verify),
     Backup(backup::Backup),
+    Log(log::Log),
     Restore(restore::Restore),
     Repair(repair::Repair),
 }
@@ -39,6 +42,7 @@ fn main() -> ExitCode {
     let task: &dyn Task = match &cli.command {
         Command::Verify(task) => task,
         Command::Backup(task) => task,
+        Command::Log(task) => task,
         Command::Restore(task) => task,
         Command::Repair(task) => task,
     };

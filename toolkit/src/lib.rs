@@ -8,6 +8,7 @@ mod expiry;
 mod failure;
 mod filter;
 mod input;
+pub mod json_text;
 mod progress;
 pub mod rebuild;
 pub mod remote;

@@ -1,8 +1,11 @@
 //! `aoftool`, run as users run it, on files that the real server wrote.
 
 mod backup;
+mod log;
+mod moments;
 mod refusals;
 mod repair;
+mod restore;
 mod verify;
 
 use std::collections::BTreeMap;

@@ -13,8 +13,8 @@ use holdfast_format::rdb::{
 };
 use holdfast_toolkit::Failure;
 use holdfast_toolkit::dump::{Found, Key, Selected, Spill, Stop};
+use holdfast_toolkit::json_text::Line;
 
-use super::json_text::Line;
 use super::stream::write_stream;
 
 /// The first RDB versions with these types, so that `RESTORE` takes a payload wherever it can.

@@ -2,7 +2,6 @@
 
 mod csv;
 pub mod json;
-pub mod json_text;
 pub mod stream;
 
 use std::path::PathBuf;

@@ -6,8 +6,7 @@ use holdfast_format::listpack::Element;
 use holdfast_format::rdb::Value;
 use holdfast_format::rdb::stream::{Entry, Id, Part};
 use holdfast_toolkit::dump::Stop;
-
-use super::json_text::Line;
+use holdfast_toolkit::json_text::Line;
 
 /// The seconds and size that Redis gives a stream that has never used idempotent adds.
 pub const DEFAULT_IDEMPOTENCY: (u64, u64) = (100, 100);

@@ -6,11 +6,10 @@ use std::fmt::{self, Display};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
+use holdfast_toolkit::json_text::BINARY_NAME_PREFIX;
 use holdfast_toolkit::safe_text;
 use holdfast_toolkit::serde_json::{self, value::RawValue};
 use serde::de::{self, Deserializer, MapAccess, SeqAccess};
-
-use crate::export::json_text::BINARY_NAME_PREFIX;
 
 /// What is wrong, and the address in the input of the JSON that it is wrong with.
 pub struct Fault {

@@ -40,7 +40,13 @@ struct Outlet<'s> {
     outcome: Result<(), Failure>,
 }
 
-impl Spill<'_> {
+impl<'s> Spill<'s> {
+    /// One that keeps everything in `buffer`.
+    pub fn in_memory(buffer: &'s mut Vec<u8>) -> Self {
+        let outlet = None;
+        Self { buffer, outlet }
+    }
+
     #[cold]
     fn spill(&mut self, is_last: bool) {
         if let Some(outlet) = &mut self.outlet {

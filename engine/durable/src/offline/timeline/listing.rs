@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 
 use super::part::expect;
 use super::walk::Walker;
-use super::{LONGEST_CLOCK_STEP_MS, Part, Segment, Step, Timeline, TimelineError};
+use super::{LONGEST_CLOCK_STEP_MS, LeftOut, Part, Segment, Step, Timeline, TimelineError};
 use crate::offline::Aof;
 use crate::recovery::Progress;
 
@@ -33,6 +33,17 @@ impl Window {
     }
 }
 
+enum Fault<E> {
+    Log(TimelineError),
+    Visitor(E),
+}
+
+impl<E> From<TimelineError> for Fault<E> {
+    fn from(error: TimelineError) -> Self {
+        Self::Log(error)
+    }
+}
+
 /// Where a listing ended.
 pub struct Follower<'a> {
     aof: &'a Aof,
@@ -46,13 +57,14 @@ pub struct Follower<'a> {
 
 impl Timeline {
     /// Gives `visit` every step that may be in `window`, and some that are not. Bases are not read.
+    /// Damage to a generation costs only the rest of it, and is added to what was left out.
     pub fn list<'a, E: From<TimelineError>>(
         mut self,
         aof: &'a Aof,
         window: Window,
         progress: &'a Progress,
         mut visit: impl FnMut(&[Step<'_>]) -> Result<(), E>,
-    ) -> Result<Follower<'a>, E> {
+    ) -> Result<(Follower<'a>, Vec<LeftOut>), E> {
         if let Some(until_ms) = window.until_ms {
             let last = self.under_way_at(until_ms.saturating_add(LONGEST_CLOCK_STEP_MS));
             self.segments.truncate(last + 1);
@@ -64,16 +76,29 @@ impl Timeline {
         let held = self.hold_last();
         expect(progress, self.segments.iter().flat_map(Segment::changes));
         let mut walker = Walker::midway(progress);
-        for segment in &self.segments {
-            read_run(&mut walker, segment.changes(), &mut visit)?;
+        let mut left_out = std::mem::take(&mut self.left_out);
+        let mut visit = |steps: &[Step<'_>]| visit(steps).map_err(Fault::Visitor);
+        for (index, segment) in self.segments.iter().enumerate() {
+            match read_run(&mut walker, segment.changes(), &mut visit) {
+                Ok(()) => {}
+                Err(Fault::Log(TimelineError::Damage(damage)))
+                    if index + 1 < self.segments.len() =>
+                {
+                    left_out.push(LeftOut::Damaged(damage));
+                    walker.cross_break();
+                }
+                Err(Fault::Log(error)) => return Err(error.into()),
+                Err(Fault::Visitor(error)) => return Err(error),
+            }
         }
-        Ok(Follower {
+        let follower = Follower {
             aof,
             walker,
             held,
             threads: self.threads,
             part: self.into_last(),
-        })
+        };
+        Ok((follower, left_out))
     }
 
     fn hold_last(&self) -> Option<File> {

@@ -24,6 +24,8 @@ pub(super) struct Part {
     /// Whether it is a base that holds one moment. A single-file AOF goes on with later commands.
     pub is_snapshot: bool,
     pub may_end_torn: bool,
+    /// The `#TS:` line of the stock base that it follows.
+    pub base_stamp_ms: Option<i64>,
     stored: Stored,
     /// Known once the RDB that it opens with has been checked or loaded.
     rdb: OnceLock<RdbPart>,
@@ -42,6 +44,7 @@ impl Part {
             header: stored.header(),
             is_snapshot: listed.role == Role::Base && is_numbered,
             may_end_torn: false,
+            base_stamp_ms: None,
             stored,
             rdb: OnceLock::new(),
             threads,

@@ -200,7 +200,10 @@ impl Plan<'_> {
         };
 
         let (segment, next) = (&segments[index], segments.get(index + 1));
-        if split.untimed_from.is_some() || (segment.start_ms.or(split.end_ms)).is_none() {
+        let starts_later = segment.start_ms.is_some_and(|start| start > time_ms);
+        if split.untimed_from.is_some() && !starts_later
+            || (segment.start_ms.or(split.end_ms)).is_none()
+        {
             let has_some = split.cut.is_some() || split.end_ms.is_some() || segments.len() > 1;
             return Err(TimelineError::NoTimes(
                 split.untimed_from.filter(|_| has_some),

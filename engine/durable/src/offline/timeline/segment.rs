@@ -61,8 +61,15 @@ impl Segment {
         let opening = parts.get(1).and_then(|first| first.header);
         let taken_ms = (opening.filter(|header| header.base.is_some() && parts[0].is_snapshot))
             .map(|header| header.created_ms);
+        let start_ms = taken_ms.or_else(|| parts[0].snapshot_time_ms());
+        if let [base, first, ..] = &mut parts[..]
+            && base.header.is_none()
+            && base.listed.name.ends_with(".base.aof")
+        {
+            first.base_stamp_ms = start_ms;
+        }
         Self {
-            start_ms: taken_ms.or_else(|| parts[0].snapshot_time_ms()),
+            start_ms,
             continues: false,
             parts,
         }

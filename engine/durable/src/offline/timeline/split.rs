@@ -25,6 +25,10 @@ impl Split {
         let mut walker = Walker::midway(&progress);
         for part in segment.changes() {
             let had_cut = split.cut.is_some();
+            // Whatever came before a file that was started in time is in time, stamped or not.
+            if !had_cut && part.header.is_some_and(|it| it.created_ms <= time_ms) {
+                (split.has_earlier, split.untimed_from) = (true, None);
+            }
             let outcome = walker.read(part, &mut |steps| {
                 Step::units(steps).for_each(|unit| split.take(unit, time_ms));
                 Ok::<_, TimelineError>(Continue(()))

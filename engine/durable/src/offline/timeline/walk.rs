@@ -47,6 +47,11 @@ impl<'a> Step<'a> {
         self.argv[0].eq_ignore_ascii_case(name.as_bytes())
     }
 
+    /// Whether Holdfast has this command.
+    pub fn is_known(&self) -> bool {
+        table::resolve(self.argv).is_ok()
+    }
+
     /// The latest that it can have been written. A stock server's time stands for its whole second.
     pub fn latest_ms(&self) -> Option<i64> {
         Some(
@@ -56,7 +61,7 @@ impl<'a> Step<'a> {
     }
 
     /// Divides steps into transactions and lone commands.
-    pub fn units<'s>(steps: &'s [Self]) -> impl Iterator<Item = &'s [Self]> {
+    pub fn units(steps: &[Self]) -> impl Iterator<Item = &[Self]> {
         steps.chunk_by(|one, next| one.transaction.is_some() && one.transaction == next.transaction)
     }
 
@@ -110,6 +115,9 @@ pub(super) struct Walker<'p> {
     /// The last file that was read to its end.
     pub last: Option<FileReport>,
     db: usize,
+    /// A stock server stamps only a change of second, even in a new file. This is the stamp that
+    /// was in force when the current one began.
+    carried_ms: Option<i64>,
     /// Whether the next file starts afresh, with no base before it.
     joins_midway: bool,
     follows_break: bool,
@@ -121,6 +129,7 @@ impl<'p> Walker<'p> {
             progress,
             last: None,
             db: 0,
+            carried_ms: None,
             joins_midway: false,
             follows_break: false,
         }
@@ -134,6 +143,11 @@ impl<'p> Walker<'p> {
         }
     }
 
+    /// Goes on after a file that could not be read to its end.
+    pub fn cross_break(&mut self) {
+        (self.last, self.joins_midway, self.follows_break) = (None, true, true);
+    }
+
     /// If `next` does not continue the last file, its first step says so, and that is no damage.
     pub fn allow_break_before(&mut self, next: &Part) {
         let Some(last) = &self.last else {
@@ -144,7 +158,7 @@ impl<'p> Walker<'p> {
             None => next.number.seq == last.log_end().seq + 1,
         };
         if !continues {
-            (self.joins_midway, self.follows_break) = (true, true);
+            self.cross_break();
         }
     }
 
@@ -173,6 +187,9 @@ impl<'p> Walker<'p> {
         if !std::mem::take(&mut self.joins_midway) {
             check_link(self.last.as_ref(), &report).map_err(damaged)?;
         }
+        let stock_before = self.last.as_ref().filter(|last| last.listed.id.is_none());
+        let carried_ms = stock_before.and_then(|last| last.ending.last_time_ms.or(self.carried_ms));
+        self.carried_ms = (carried_ms.or(part.base_stamp_ms)).filter(|_| header.is_none());
         self.db = 0;
         if self.run(part, reader, &mut report, visit)?.is_break() {
             return Ok(ControlFlow::Break(()));
@@ -250,9 +267,12 @@ impl<'p> Walker<'p> {
         let mut open = None;
         for command in batch.iter() {
             let (file, offset, argv) = (part.number, command.offset, command.argv);
-            let position = Position { file, offset };
+            let (position, time_ms) = (
+                Position { file, offset },
+                command.time_ms.or(self.carried_ms),
+            );
             if command.is_bracket() {
-                open = open.is_none().then_some((position, command.time_ms));
+                open = open.is_none().then_some((position, time_ms));
             } else if argv[0].eq_ignore_ascii_case(b"select") {
                 let Some(db) = argv.get(1).and_then(|word| database(word)) else {
                     let error = CommandError::fixed("ERR DB index is out of range");
@@ -263,7 +283,7 @@ impl<'p> Walker<'p> {
             } else {
                 steps.push(Step {
                     position,
-                    time_ms: open.map_or(command.time_ms, |(_, time_ms)| time_ms),
+                    time_ms: open.map_or(time_ms, |(_, time_ms)| time_ms),
                     is_stock: part.header.is_none(),
                     db: self.db,
                     transaction: open.map(|(multi, _)| multi),

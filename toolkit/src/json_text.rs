@@ -1,7 +1,7 @@
 //! Users' bytes as JSON: lossless, and harmless on a terminal.
 //!
 //! Text is a JSON string. Anything else is `{"base64":"…"}`, or as the name of a member, which must
-//! be a string, `"$base64:…"`. `import/json.rs` is the inverse.
+//! be a string, `"$base64:…"`. `rdbtool import` is the inverse.
 
 use std::io::{self, Write};
 
@@ -9,9 +9,10 @@ use base64::engine::general_purpose::STANDARD;
 use base64::write::EncoderWriter;
 use holdfast_format::listpack::Element;
 use holdfast_format::rdb::Sink;
-use holdfast_toolkit::dump::Spill;
-use holdfast_toolkit::serde_json::{Serializer, ser::Formatter};
 use serde::Serializer as _;
+use serde_json::{Serializer, ser::Formatter};
+
+use crate::dump::Spill;
 
 pub const BINARY_NAME_PREFIX: &str = "$base64:";
 /// Longer strings go through the writer, which passes them on in pieces.
