@@ -70,11 +70,12 @@ fn describe(path: &Path, repaired: &Repaired, is_written: bool) -> Report {
     let is_only_torn = losses
         .iter()
         .all(|loss| matches!(loss.cause, LossCause::Torn(_)));
-    let verdict = match repaired.manifest_fault {
-        None if losses.is_empty() => Verdict::Sound,
+    let is_mended = repaired.manifest_fault.is_some() || repaired.stand_in.is_some();
+    let verdict = match is_mended {
+        false if losses.is_empty() => Verdict::Sound,
         _ if is_written && is_only_torn => Verdict::Repaired,
         _ if is_written => Verdict::Salvaged,
-        None if is_only_torn => Verdict::Torn,
+        false if is_only_torn => Verdict::Torn,
         _ => Verdict::Damaged,
     };
     let manifest_fault = repaired
@@ -92,6 +93,13 @@ fn describe(path: &Path, repaired: &Repaired, is_written: bool) -> Report {
                 .map(|file| format!("    {}", safe_path(file))),
         );
     }
+    let stand_in = repaired.stand_in.as_deref().map(safe_path);
+    if let Some(folder) = &stand_in {
+        lines.push("  fault: the base is damaged or missing".into());
+        lines.push(format!(
+            "  replayed in its place, with the same data: {folder}"
+        ));
+    }
     let until = repaired
         .last_time_ms
         .map(|time| format!(", the last at {}", time_text(time)));
@@ -108,6 +116,7 @@ fn describe(path: &Path, repaired: &Repaired, is_written: bool) -> Report {
             "path": safe_path(path),
             "files": repaired.files.iter().map(|file| safe_path(file)).collect::<Value>(),
             "manifest_fault": manifest_fault,
+            "stand_in": stand_in,
             "keys": repaired.keys(),
             "commands": repaired.commands,
             "last_time_ms": repaired.last_time_ms,

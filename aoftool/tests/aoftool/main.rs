@@ -99,9 +99,10 @@ fn files(path: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     }
 }
 
+/// The last file whose path ends so. It is a live one unless `suffix` names the history.
 fn file_ending(folder: &Folder, suffix: &str) -> PathBuf {
-    let mut paths = files(folder.path()).into_keys();
-    paths
+    (files(folder.path()).into_keys())
+        .filter(|path| suffix.contains("history/") || !path.iter().any(|part| part == "history"))
         .rfind(|path| path.to_str().unwrap().ends_with(suffix))
         .expect(suffix)
 }

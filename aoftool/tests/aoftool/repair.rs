@@ -1,5 +1,6 @@
 use std::os::unix::fs::PermissionsExt;
 
+use holdfast_testkit::wait_until;
 use holdfast_toolkit::json;
 
 use super::*;
@@ -29,6 +30,11 @@ fn repaired(folder: &Folder, options: &str) -> (String, Value) {
 /// The keys without and with `--skip-damaged`.
 fn both_ways(folder: &Folder) -> [String; 2] {
     ["", " --skip-damaged"].map(|options| repaired(folder, options).0)
+}
+
+/// With history, a lost base costs nothing.
+fn without_history() -> Launch {
+    launch().set("aof-history", "no")
 }
 
 fn without(key: &str) -> String {
@@ -121,7 +127,7 @@ fn a_lost_or_damaged_manifest_costs_nothing() {
 
 #[test]
 fn a_missing_or_foreign_file_is_reported() {
-    let sound = write_log(&launch());
+    let sound = write_log(&without_history());
     let folder = sound.copy_of("appendonlydir");
     fs::remove_file(file_ending(&folder, "base.rdb")).unwrap();
     assert_eq!(both_ways(&folder), ["", &without("0:in-base")]);
@@ -148,7 +154,7 @@ fn a_missing_or_foreign_file_is_reported() {
 
 #[test]
 fn a_damaged_base_is_salvaged() {
-    let folder = write_log(&launch());
+    let folder = write_log(&without_history());
     replace(&folder, "base.rdb", "\0\x07in-base", "\x63\x07in-base");
     assert_eq!(both_ways(&folder), ["", &without("0:in-base")]);
     assert!(
@@ -160,7 +166,7 @@ fn a_damaged_base_is_salvaged() {
 
 #[test]
 fn field_expiry_after_a_damaged_base_is_kept() {
-    let mut server = launch().start();
+    let mut server = without_history().start();
     let mut client = server.client();
     for command in [
         "SET hit 1",
@@ -181,7 +187,7 @@ fn field_expiry_after_a_damaged_base_is_kept() {
 
 #[test]
 fn a_frame_of_a_command_base_knows_its_database() {
-    let launch = launch().set("aof-use-rdb-preamble", "no");
+    let launch = without_history().set("aof-use-rdb-preamble", "no");
     let mut server = launch.start();
     let mut client = server.client();
     client.run_ok("SELECT 1");
@@ -226,6 +232,7 @@ fn an_output_replaces_nothing_unasked_and_never_its_input() {
         "appendonlydir/appendonly.aof.saves --force",
         "Not a directory",
     );
+    fails_with("-", "cannot be the name");
     fails_with("no/such/folder", "No such file");
     fs::create_dir(folder.join("new")).unwrap();
     assert_eq!(aoftool(&folder, "repair appendonlydir -o new").0, 0);
@@ -240,4 +247,80 @@ fn an_output_replaces_nothing_unasked_and_never_its_input() {
     let served = |dir: &Path| keys(&launch().set("dir", dir).start());
     assert_eq!(served(&folder.join("new")), ALL_KEYS);
     assert!(served(Path::new(found["moved_aside"].as_str().unwrap())).contains("later"));
+}
+
+/// A stopped server's folder with a packed generation, a live base, and a write after it. Gives
+/// the keys too.
+fn with_packed_history() -> (Folder, String) {
+    let mut server = launch().start();
+    let mut client = server.client();
+    client.run_ok("SET gone 1");
+    client.rewrite_aof();
+    client.run_ok("DEL gone");
+    client.call(&["SET", "in-base", &"x".repeat(100_000)]);
+    client.rewrite_aof();
+    client.run_ok("SET after 1");
+    let packed = server.folder().join(format!("{GENERATION}/{PACKED}"));
+    wait_until("the packing", || {
+        packed.exists() && !packed.with_extension("").exists()
+    });
+    let keys = keys(&server);
+    server.terminate();
+    (server.folder().clone(), keys)
+}
+
+const GENERATION: &str = "appendonlydir/history/appendonly.aof.2";
+const PACKED: &str = "appendonly.aof.2.incr.aof.lz4";
+
+#[test]
+fn history_stands_in_for_a_lost_base_unless_it_is_damaged_too() {
+    let (sound, all) = with_packed_history();
+    assert_eq!(repaired(&sound, "").1["stand_in"], Value::Null);
+    let harms: [fn(&Path); 4] = [
+        |base| fs::remove_file(base).unwrap(),
+        |base| fs::write(base, "").unwrap(),
+        |base| fs::write(base, &fs::read(base).unwrap()[..200]).unwrap(),
+        |base| {
+            let other = project_root().join("fixtures/redis72-core.rdb");
+            fs::write(base, fs::read(other).unwrap()).unwrap();
+        },
+    ];
+    for (index, harm) in harms.into_iter().enumerate() {
+        let folder = sound.copy_of("appendonlydir");
+        harm(&folder.join("appendonlydir/appendonly.aof.3.base.rdb"));
+        assert_eq!(report(&folder, "repair .").1["status"], "damaged");
+        let (kept, found) = repaired(&folder, "");
+        assert_eq!(
+            (&kept, &found["status"]),
+            (&all, &"repaired".into()),
+            "{index}"
+        );
+
+        fs::write(folder.join(GENERATION).join(PACKED), "not LZ4").unwrap();
+        let (status, found) = report(&folder, "repair . -o new");
+        assert_eq!((status, &found["stand_in"]), (1, &Value::Null), "{index}");
+    }
+}
+
+#[test]
+fn a_packed_generation_can_be_named_on_its_own() {
+    let (folder, _) = with_packed_history();
+    for command in ["verify --deep", "repair"] {
+        let (status, found) = report(&folder, &format!("{command} {GENERATION}"));
+        assert_eq!((status, &found["keys"]), (0, &1.into()), "{found}");
+    }
+    let (status, text) = aoftool(&folder, &format!("verify {GENERATION}/{PACKED}"));
+    assert!(status == 0 && text.contains("one file of"), "{text}");
+
+    fs::write(folder.join(GENERATION).join(PACKED), "not LZ4").unwrap();
+    let (status, found) = report(&folder, &format!("repair {GENERATION} -o new"));
+    assert_eq!(
+        (status, &found["status"]),
+        (1, &"salvaged".into()),
+        "{found}"
+    );
+    assert_eq!(
+        keys(&launch().set("dir", folder.join("new")).start()),
+        "0:gone"
+    );
 }

@@ -81,8 +81,19 @@ impl Stored {
 
     /// The plain bytes. A packed file is unpacked into a temporary one at each call.
     pub fn unpack(&self) -> Result<Contents, ReadError> {
+        match self.unpack_intact()? {
+            (plain, None) => Ok(plain),
+            (_, Some(offset)) => {
+                let path = self.folder.path_of(&self.name);
+                Err(Damage::new(path, offset, DamageCause::Packing).into())
+            }
+        }
+    }
+
+    /// The plain bytes before any damage to the packing, and the offset of that damage.
+    pub fn unpack_intact(&self) -> Result<(Contents, Option<usize>), DiskError> {
         if !self.is_packed {
-            return Ok(Box::new(self.clone()));
+            return Ok((Box::new(self.clone()), None));
         }
         let mut flaw = None;
         let plain = self.folder.spool(&self.name, &mut |out| {
@@ -98,13 +109,7 @@ impl Stored {
             }
         })?;
         let is_short = (self.plain_len()).is_some_and(|len| len != plain.len() as u64);
-        match flaw.or(is_short.then_some(self.len())) {
-            Some(offset) => {
-                let path = self.folder.path_of(&self.name);
-                Err(Damage::new(path, offset, DamageCause::Packing).into())
-            }
-            None => Ok(plain),
-        }
+        Ok((plain, flaw.or(is_short.then_some(self.len()))))
     }
 }
 

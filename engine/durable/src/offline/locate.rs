@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use crate::disk::{Disk, DiskError, Folder};
 use crate::files::AofNames;
+use crate::history::{History, PACKED_SUFFIX};
 use crate::recovery::{ReadError, Survey};
 use crate::settings::Settings;
 
@@ -74,7 +75,10 @@ impl Aof {
         if folder.read_existing(name)?.starts_with(b"file ") {
             return Err(LocateError::MisnamedManifest);
         }
-        Ok(Self::one_file(folder, name))
+        // A packed file of a generation goes by its plain name, as in a manifest.
+        let plain = name.strip_suffix(PACKED_SUFFIX);
+        let plain = plain.filter(|plain| AofNames::owning(plain).is_some());
+        Ok(Self::one_file(folder, plain.unwrap_or(name)))
     }
 
     fn with_manifest(folder: Folder, stem: &str) -> Self {
@@ -159,10 +163,13 @@ impl Aof {
 
     /// Opens the live files, so that they stay readable whatever a running server does next.
     pub(super) fn hold(&self) -> Result<Option<Survey>, ReadError> {
-        self.steadily(
-            || self.survey()?.map(Survey::hold).transpose(),
-            Result::is_ok,
-        )?
+        let around = self.folder.resolve()?.map(|folder| folder.parent());
+        let is_generation = around.is_some_and(|it| it.path().ends_with(History::FOLDER_NAME));
+        let hold = match is_generation || self.parent.is_none() {
+            true => Survey::hold_unpacked,
+            false => Survey::hold,
+        };
+        self.steadily(|| self.survey()?.map(hold).transpose(), Result::is_ok)?
     }
 
     /// Repeats `look` while it finds a fault that a running server may have caused by changing the

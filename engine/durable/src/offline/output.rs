@@ -34,6 +34,10 @@ impl Output {
         inputs: &[impl AsRef<Path>],
         force: bool,
     ) -> Result<Self, OutputError> {
+        // It stands for standard output, which cannot take a folder.
+        if path == Path::new("-") {
+            return Err(OutputError::BadName(path.to_owned()));
+        }
         let given = Folder::new(disk.clone(), path);
         let existing = given.resolve()?;
         for input in inputs {

@@ -116,6 +116,16 @@ impl Survey {
         Ok(self)
     }
 
+    /// Like `hold`, for a generation's folder, whose files may be packed.
+    pub fn hold_unpacked(mut self) -> Result<Self, ReadError> {
+        let open = |listed: &Listed| match Stored::find(self.folder_of(listed), &listed.name)? {
+            Some(stored) => stored.as_plain(),
+            None => self.stored(listed),
+        };
+        self.held = self.manifest.live().map(open).collect::<Result<_, _>>()?;
+        Ok(self)
+    }
+
     /// One of the live files as it is on disk. A generation's may be packed.
     pub fn stored(&self, listed: &Listed) -> Result<Stored, ReadError> {
         let mut held = self.manifest.live().zip(&self.held);

@@ -11,6 +11,7 @@ use holdfast_format::manifest::{Listed, Manifest, Role};
 use super::RepairError;
 use crate::disk::{Contents, DiskError, Folder};
 use crate::files::base_id;
+use crate::history::Stored;
 use crate::offline::{Aof, Reason};
 use crate::recovery::{Damage, DamageCause, ReadError};
 use crate::snapshot::read_aux;
@@ -27,8 +28,10 @@ pub(super) struct Link {
 
 impl Link {
     fn open(folder: &Folder, listed: Listed, is_listed: bool) -> Result<Self, DiskError> {
+        // A generation's files may be packed. Damage to the packing shows as a file cut short.
+        let unpacked = Stored::find(folder, &listed.name)?.map(|stored| stored.unpack_intact());
         Ok(Self {
-            bytes: folder.read(&listed.name)?,
+            bytes: unpacked.transpose()?.map(|(plain, _)| plain),
             folder: folder.clone(),
             listed,
             is_listed,
@@ -60,6 +63,8 @@ impl Link {
 pub(super) struct Chain {
     pub links: Vec<Link>,
     pub manifest_fault: Option<Box<Damage>>,
+    /// The generation of the history whose files take the place of the base.
+    pub stand_in: Option<std::path::PathBuf>,
     pub notes: Vec<(std::path::PathBuf, Reason)>,
     /// Whether this is one file of a multi-part AOF, taken without the others.
     pub is_part: bool,

@@ -7,6 +7,7 @@ mod chain;
 mod legible;
 mod pass;
 mod resume;
+mod stand_in;
 
 use std::path::PathBuf;
 
@@ -36,6 +37,8 @@ pub struct Repaired {
     pub files: Vec<PathBuf>,
     /// Why the list of files had to be worked out again.
     pub manifest_fault: Option<Box<Damage>>,
+    /// The generation of the history that was replayed in place of a damaged or missing base.
+    pub stand_in: Option<PathBuf>,
     pub account: Account,
     /// The commands that were run.
     pub commands: u64,
@@ -51,7 +54,8 @@ pub fn repair(
     progress: &Progress,
 ) -> Result<Repaired, RepairError> {
     let is_whole = |chain: &Result<Chain, _>| chain.as_ref().is_ok_and(Chain::is_whole);
-    let chain = aof.steadily(|| Chain::of(aof), is_whole)??;
+    let mut chain = aof.steadily(|| Chain::of(aof), is_whole)??;
+    chain.replace_lost_base(aof, threads, progress)?;
     Ok(pass::replay(chain, reach, threads, progress))
 }
 

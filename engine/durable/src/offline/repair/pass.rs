@@ -49,6 +49,7 @@ pub(super) fn replay(chain: Chain, reach: Reach, threads: usize, progress: &Prog
                 engine,
                 files: chain.links.iter().map(Link::path).collect(),
                 manifest_fault: chain.manifest_fault,
+                stand_in: chain.stand_in,
                 account,
                 commands,
                 last_time_ms,
