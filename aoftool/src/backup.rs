@@ -10,8 +10,8 @@ use holdfast_durable::disk::{Folder, OsDisk};
 use holdfast_durable::offline::{Aof, BackedUp, BackupError, BackupOptions, LocateError, backup};
 use holdfast_toolkit::serde_json::Value;
 use holdfast_toolkit::{
-    Failure, Report, Task, Verdict, counted, following, help_with, json, now_ms, safe_path,
-    threads, time_text,
+    Failure, Report, Task, Verdict, counted, following, help_with_statuses, json, now_ms,
+    safe_path, threads, time_text,
 };
 
 use crate::input;
@@ -19,10 +19,10 @@ use crate::verify::{damage_json, damaged};
 
 /// Copy a log, in use or not, into a data folder; run it again to copy only what is new
 #[derive(clap::Args)]
-#[command(after_help = help_with(&[
+#[command(after_help = help_with_statuses(&[
     "aoftool backup /var/lib/holdfast -o /mnt/backups/holdfast",
     "aoftool backup /var/lib/redis -o /mnt/backups/redis --json | jq .gaps",
-]))]
+], "0 done; 1 the source, or part of its history, is damaged; 2 could not run, or refused DIR"))]
 pub struct Backup {
     /// A data folder, an appendonlydir, a manifest or a single-file AOF
     path: PathBuf,
@@ -103,8 +103,7 @@ fn describe(dir: &Path, done: &BackedUp, began_ms: i64) -> Report {
         let from = gap.from_ms.map_or("the older files".into(), time_text);
         let to = gap.to_ms.map_or("the next base".into(), time_text);
         lines.push(format!(
-            "  gap: no moment between {from} and {to} can be restored, since the source no longer \
-             has that part of the log"
+            "  gap: the log has a break between {from} and {to}, in which no moment can be restored"
         ));
     }
     let left_out =

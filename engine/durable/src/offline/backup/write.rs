@@ -8,7 +8,7 @@
 use std::io::{self, Write};
 use std::sync::atomic::Ordering::Relaxed;
 
-use holdfast_format::manifest::{Listed, Manifest, Role};
+use holdfast_format::manifest::{Manifest, Role};
 
 use super::checked::{Checked, Piece};
 use super::plan::Plan;
@@ -86,7 +86,7 @@ impl Writer {
             self.copy(file.bytes(), &self.own.clone(), PASSING, options)?;
             self.own.rename(PASSING, &self.live, &file.listed.name)?;
         }
-        self.switch(&plan.live, old)?;
+        self.switch(&plan.live, old, &plan.retired)?;
         record.write(&self.own)?;
         self.fill_twin(plan.live.last().bytes()).map(drop)
     }
@@ -106,7 +106,7 @@ impl Writer {
             generation.parent().discard_tree(&name.to_string_lossy());
             generation.parent().sync()?;
         }
-        self.switch(&held.log, &held.extras)
+        self.switch(&held.log, &held.extras, &[])
     }
 
     /// Makes the twin hold `bytes`, synced, and says how many of them it lacked.
@@ -195,17 +195,18 @@ impl Writer {
     }
 
     /// Makes `log`, whose files are in place, the live one, and removes what it lacks of `old`.
-    fn switch(&self, log: &Checked, old: &[Piece]) -> Result<(), DiskError> {
+    /// `archived` are the generations that have just been put in the history.
+    fn switch(&self, log: &Checked, old: &[Piece], archived: &[Checked]) -> Result<(), DiskError> {
         let leaving = (old.iter()).filter(|file| log.find(&file.listed.name).is_none());
-        self.mark(leaving.clone())?;
-        // A base that was once a single file has no number for a marker to cover.
-        let unmarked = leaving.filter(|file| self.names.data_seq(&file.listed.name).is_none());
-        let retire = |file: &Piece| Listed {
-            role: Role::Retired,
-            ..file.listed.clone()
-        };
-        let (manifest, mut files) = (log.manifest(), Vec::from_iter(unmarked.map(retire)));
-        if !files.is_empty() {
+        self.mark(leaving)?;
+        // A base that was once a single file has no number for a marker to cover, so it is listed
+        // as retired until it has gone. Its whole generation is, for readers to see that the
+        // history has that already.
+        let (manifest, single) = (log.manifest(), self.names.single());
+        let owner = archived.iter().find(|it| it.find(single).is_some());
+        if let Some(owner) = owner.filter(|_| log.find(single).is_none()) {
+            let mut files = owner.manifest().files;
+            files.iter_mut().for_each(|file| file.role = Role::Retired);
             files.extend(manifest.files.iter().cloned());
             self.list(&Manifest { files })?;
         }

@@ -105,7 +105,10 @@ impl Segment {
         let mut incrementals = (next.parts.iter()).filter(|it| it.listed.role == Role::Incremental);
         let after = incrementals.next().and_then(|first| first.header);
         next.continues = after.is_some_and(|header| match header.after.id {
-            Some(id) => last.id() == Some(id),
+            // A backup has only the start of a file if its source dropped the rest between runs.
+            Some(id) => {
+                last.id() == Some(id) && last.plain_len().is_none_or(|len| len >= header.after.len)
+            }
             None => header.after.len > 0 && last.plain_len() == Some(header.after.len),
         });
         last.may_end_torn = !next.continues;
