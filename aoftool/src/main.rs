@@ -3,6 +3,7 @@
 mod backup;
 mod cut_off;
 mod data_folder;
+mod info;
 mod input;
 mod log;
 mod log_line;
@@ -15,7 +16,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use holdfast_toolkit::{OutputOptions, Task, help_with};
 
-/// Checks and repairs append-only files written by Redis, Valkey and Holdfast. It never changes them.
+/// Inspects, backs up, rewinds and repairs append-only files written by Redis, Valkey and Holdfast. It never changes them.
 #[derive(Parser)]
 #[command(version, propagate_version = true, after_help = help_with(&[
     "aoftool verify /var/lib/holdfast",
@@ -30,6 +31,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Info(info::Info),
     Verify(verify::Verify),
     Backup(backup::Backup),
     Log(log::Log),
@@ -40,6 +42,7 @@ enum Command {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let task: &dyn Task = match &cli.command {
+        Command::Info(task) => task,
         Command::Verify(task) => task,
         Command::Backup(task) => task,
         Command::Log(task) => task,

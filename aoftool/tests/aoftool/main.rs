@@ -1,6 +1,7 @@
 //! `aoftool`, run as users run it, on files that the real server wrote.
 
 mod backup;
+mod info;
 mod log;
 mod moments;
 mod refusals;

@@ -9,6 +9,7 @@
 mod divergence;
 mod error;
 mod listing;
+mod outline;
 mod part;
 mod plan;
 mod position;
@@ -22,6 +23,7 @@ use std::path::PathBuf;
 pub use divergence::{Affected, Conflicts, Failed};
 pub use error::{Miss, TimelineError};
 pub use listing::{Follower, Window};
+pub use outline::{FileOutline, Outline};
 use part::Part;
 pub use plan::{CutOff, Plan, Stop, Unit, Walked};
 pub use position::{FileNumber, Position};
