@@ -2,6 +2,7 @@
 
 mod access;
 mod back_lengths;
+mod backup;
 mod clients;
 mod corpus;
 mod differential;
@@ -9,6 +10,7 @@ mod faults;
 mod handover;
 mod rdbtool;
 mod replication;
+mod runbook;
 mod surface;
 
 use std::path::PathBuf;

@@ -1,8 +1,46 @@
 //! A sync that returns EIO, staged by strace on the server that the test started.
 
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
 
-use holdfast_testkit::{Folder, Product, ReplyExt, Writers, wait_until};
+use holdfast_testkit::{Folder, Product, ReplyExt, Server, Writers, wait_until};
+
+/// Makes each sync of one file fail, from some moment soon.
+pub struct FailingSyncs {
+    strace: Child,
+    scratch: Folder,
+}
+
+impl FailingSyncs {
+    pub fn of(server: &Server, file: &Path) -> Self {
+        let scratch = Folder::new();
+        let strace = Command::new("strace")
+            .args([
+                "-f",
+                "-e",
+                "trace=fdatasync",
+                "-e",
+                "inject=fdatasync:error=EIO",
+                "-P",
+            ])
+            .arg(file)
+            .args(["-p", &server.pid().to_string(), "-o"])
+            .arg(scratch.join("trace"))
+            .stderr(Stdio::null())
+            .spawn()
+            .expect("strace is installed");
+        Self { strace, scratch }
+    }
+
+    /// Gives the trace.
+    pub fn stop(mut self) -> String {
+        self.strace
+            .kill()
+            .and_then(|()| self.strace.wait())
+            .unwrap();
+        std::fs::read_to_string(self.scratch.join("trace")).unwrap()
+    }
+}
 
 #[test]
 fn nothing_it_covered_is_acknowledged_and_fresh_files_take_over() {
@@ -17,28 +55,12 @@ fn nothing_it_covered_is_acknowledged_and_fresh_files_take_over() {
         let writers = Writers::start(&server);
         writers.wait_for_more(100);
 
-        let scratch = Folder::new();
-        let mut strace = Command::new("strace")
-            .args([
-                "-f",
-                "-e",
-                "trace=fdatasync",
-                "-e",
-                "inject=fdatasync:error=EIO",
-                "-P",
-            ])
-            .arg(&first_log)
-            .args(["-p", &server.pid().to_string(), "-o"])
-            .arg(scratch.join("trace"))
-            .stderr(Stdio::null())
-            .spawn()
-            .expect("strace is installed");
+        let syncs = FailingSyncs::of(&server, &first_log);
         let acknowledged = writers.join();
         let mut client = server.client();
         wait_until("writes to resume", || !client.run("SET later 1").is_error());
-        strace.kill().and_then(|()| strace.wait()).unwrap();
 
-        let trace = std::fs::read_to_string(scratch.join("trace")).unwrap();
+        let trace = syncs.stop();
         assert_eq!(
             trace.matches("INJECTED").count(),
             1,

@@ -2,19 +2,10 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
 
 use holdfast_testkit::{Folder, ReplyExt, Server, Writers, wait_until};
 
 use super::mount::Mount;
-
-/// Takes all the space that is left, and gives the file that holds it.
-fn fill(mount: &Mount) -> PathBuf {
-    let path = mount.path().join("filler");
-    let mut filler = fs::File::create(&path).unwrap();
-    while filler.write_all(&[1; 1024]).is_ok() {}
-    path
-}
 
 #[track_caller]
 fn assert_read_only(server: &Server) {
@@ -35,7 +26,7 @@ fn fill_kill_and_free(mount: &Mount, policy: &str) {
     for restart_while_full in [false, true] {
         let writers = Writers::start(&server);
         writers.wait_for_more(100);
-        let filler = fill(mount);
+        let filler = mount.fill();
         let acknowledged = writers.join();
         assert_read_only(&server);
         if restart_while_full {
@@ -79,7 +70,7 @@ fn a_write_whose_effects_outgrow_its_reservation_waits_for_space() {
     for number in 0..20 {
         client.call(&["SADD", "large", &format!("{number}{}", "x".repeat(100_000))]);
     }
-    let filler = fill(&mount);
+    let filler = mount.fill();
     // This is logged with every member that it removes.
     client.send(&["SPOP", "large", "19"]);
     wait_until("the log to stall", || {
@@ -100,7 +91,7 @@ fn snapshots_that_do_not_fit_leave_the_old_files_whole() {
     client.fill("key:", 20_000);
     client.bgsave();
     let state = server.state();
-    let filler = fill(&mount);
+    let filler = mount.fill();
     for (job, status) in [
         ("BGREWRITEAOF", "aof_last_bgrewrite_status"),
         ("BGSAVE", "rdb_last_bgsave_status"),
@@ -120,7 +111,7 @@ fn an_aof_switched_off_on_a_full_disk_is_marked_stale_when_there_is_room() {
     let mount = Mount::tmpfs(16);
     let launch = mount.holdfast("always").set("save", "");
     let mut server = launch.start();
-    let filler = fill(&mount);
+    let filler = mount.fill();
     let mut client = server.client();
     client.run_ok("CONFIG SET appendonly no");
     // Closing the log gave back the space that it had reserved.

@@ -5,3 +5,6 @@ mod failed_sync;
 mod full_disk;
 mod mount;
 mod power_cut;
+
+pub use failed_sync::FailingSyncs;
+pub use mount::Mount;

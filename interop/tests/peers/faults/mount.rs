@@ -1,6 +1,8 @@
 //! Small filesystems that a test can fill, or copy from underneath.
 
-use std::path::Path;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use holdfast_testkit::{Launch, Product};
@@ -56,6 +58,14 @@ impl Mount {
 
     pub fn path(&self) -> &Path {
         self.point.path()
+    }
+
+    /// Takes all the space that is left, and gives the file that holds it.
+    pub fn fill(&self) -> PathBuf {
+        let path = self.path().join("filler");
+        let mut filler = fs::File::create(&path).unwrap();
+        while filler.write_all(&[1; 1024]).is_ok() {}
+        path
     }
 
     pub fn holdfast(&self, policy: &str) -> Launch {
