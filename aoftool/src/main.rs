@@ -35,7 +35,7 @@ enum Command {
     Verify(verify::Verify),
     Backup(backup::Backup),
     Log(log::Log),
-    Restore(restore::Restore),
+    Restore(Box<restore::Restore>),
     Repair(repair::Repair),
 }
 
@@ -46,7 +46,7 @@ fn main() -> ExitCode {
         Command::Verify(task) => task,
         Command::Backup(task) => task,
         Command::Log(task) => task,
-        Command::Restore(task) => task,
+        Command::Restore(task) => &**task,
         Command::Repair(task) => task,
     };
     cli.output.run("aoftool", task)

@@ -12,7 +12,6 @@ use super::walk::Walker;
 use super::{LONGEST_CLOCK_STEP_MS, Miss, Part, Position, Segment, Step, Timeline, TimelineError};
 use crate::disk::Contents;
 use crate::recovery::{Damage, DamageCause, Progress, expects_successor};
-use crate::snapshot::is_rdb;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stop {
@@ -233,28 +232,11 @@ impl Plan<'_> {
         self.parts[0].path()
     }
 
-    /// The file that starts with the RDB to load first, if there is one. Commands may follow the
-    /// RDB in these bytes. [`Self::walk`] gives those.
-    pub fn rdb(&self) -> Result<Option<Contents>, TimelineError> {
-        Ok(Some(self.parts[0].plain()?).filter(|bytes| is_rdb(bytes)))
-    }
-
-    /// Gives `visit` the commands to run after the RDB, some whole transactions at a time. With a
-    /// `visit` that does nothing, this checks every byte that the plan needs.
-    pub fn walk<E: From<TimelineError>>(
+    /// Gives `visit` the commands after the RDB, some whole transactions at a time, and whether they
+    /// are skipped. `first` is the plain bytes of the first file.
+    pub(super) fn walk<E: From<TimelineError>>(
         &self,
-        progress: &Progress,
-        mut visit: impl FnMut(&[Step<'_>]) -> Result<(), E>,
-    ) -> Result<Walked, E> {
-        self.walk_all(progress, |steps, is_skipped| match is_skipped {
-            true => Ok(()),
-            false => visit(steps),
-        })
-    }
-
-    /// Like `walk`, but also gives the skipped commands, with `true`.
-    pub(super) fn walk_all<E: From<TimelineError>>(
-        &self,
+        first: Contents,
         progress: &Progress,
         mut visit: impl FnMut(&[Step<'_>], bool) -> Result<(), E>,
     ) -> Result<Walked, E> {
@@ -282,8 +264,10 @@ impl Plan<'_> {
         };
         expect(progress, self.parts.iter().copied());
         let mut walker = Walker::new(progress);
+        let mut first = Some(first);
         for part in &self.parts {
-            if walker.read(part, &mut take)?.is_break() {
+            let bytes = first.take().map_or_else(|| part.plain(), Ok)?;
+            if walker.read_plain(part, &bytes, &mut take)?.is_break() {
                 break;
             }
         }

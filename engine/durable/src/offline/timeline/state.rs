@@ -9,6 +9,7 @@ use super::divergence::{Conflicts, Divergence};
 use super::{Plan, Step, TimelineError, Walked};
 use crate::offline::empty_engine;
 use crate::recovery::{Damage, DamageCause, Progress, Replay, Sink};
+use crate::snapshot::is_rdb;
 
 /// The data as of a cut-off. Nothing in it has been expired.
 pub struct Restored {
@@ -51,12 +52,13 @@ impl Runner {
 impl Plan<'_> {
     pub fn run(&self, progress: &Progress) -> Result<Restored, TimelineError> {
         let mut runner = Runner::new(self.now_ms);
-        if let Some(bytes) = self.rdb()? {
+        let bytes = self.parts[0].plain()?;
+        if is_rdb(&bytes) {
             let mut replay = Replay::new(&mut runner.engine, self.timeline.threads);
             self.parts[0].note_rdb(replay.rdb(&bytes, &AtomicU64::new(0)))?;
         }
         let mut divergence: Option<Divergence> = None;
-        let walked = self.walk_all(progress, |steps, is_skipped| {
+        let walked = self.walk(bytes, progress, |steps, is_skipped| {
             for group in steps.chunks(Engine::PREFETCH_BATCH) {
                 (runner.engine).prefetch(group[0].db, group.iter().map(|step| step.argv));
                 for step in group {

@@ -168,10 +168,20 @@ impl<'p> Walker<'p> {
         part: &Part,
         visit: &mut impl FnMut(&[Step<'_>]) -> Result<ControlFlow<()>, E>,
     ) -> Result<ControlFlow<()>, E> {
-        let (bytes, done_before) = (part.plain()?, self.progress.done.load(Relaxed));
-        let rdb = part.rdb(&bytes)?;
+        self.read_plain(part, &part.plain()?, visit)
+    }
+
+    /// Like `read`, for a file that has been unpacked.
+    pub fn read_plain<E: From<TimelineError>>(
+        &mut self,
+        part: &Part,
+        bytes: &[u8],
+        visit: &mut impl FnMut(&[Step<'_>]) -> Result<ControlFlow<()>, E>,
+    ) -> Result<ControlFlow<()>, E> {
+        let done_before = self.progress.done.load(Relaxed);
+        let rdb = part.rdb(bytes)?;
         let rdb_len = rdb.map_or(0, |rdb| rdb.length);
-        let reader = Reader::new(&bytes, rdb_len);
+        let reader = Reader::new(bytes, rdb_len);
         let header = reader.header();
         let mut report = FileReport {
             folder: part.folder().clone(),
