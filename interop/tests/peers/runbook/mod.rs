@@ -237,6 +237,8 @@ fn failed_sync(heading: &str) {
     operator.set("NEW_DIR", "healthy");
     operator.follow();
     operator.serves("a=1 b=2");
+    operator.set("DUMP", "rescued.rdb");
+    assert!(operator.follow()[1].contains("2 keys"));
 }
 
 fn backup(heading: &str) {
