@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use holdfast_testkit::{Folder, Launch, Product};
+use holdfast_testkit::{Folder, Launch, Product, Server};
 
 use crate::data::{DataSet, Shape};
 
@@ -57,6 +58,25 @@ impl Bench {
 
     pub fn data(&self, shape: Shape) -> DataSet {
         DataSet::new(shape, self.keys)
+    }
+
+    /// The unit of every wait and window: two seconds at three million keys.
+    pub fn spell(&self) -> Duration {
+        Duration::from_micros(self.keys * 2 / 3).max(Duration::from_millis(100))
+    }
+
+    /// A server that has loaded a data set from its own files.
+    pub fn holding(&mut self, product: Product, shape: Shape, form: Form) -> Server {
+        let writer = product;
+        self.launch_on(
+            product,
+            Files {
+                shape,
+                form,
+                writer,
+            },
+        )
+        .start()
     }
 
     /// A server in an empty folder, with no background saves but those asked for.

@@ -70,16 +70,20 @@ impl DataSet {
     }
 
     /// The one command that creates a key.
-    fn command(self, number: u64) -> Vec<String> {
+    pub fn command(self, number: u64) -> Vec<String> {
         let mut rng = Rng::with_seed(number);
         match self.shape {
             Shape::Small => {
                 let value = format!("value:{:08x}", rng.u32(..));
-                vec!["SET".into(), format!("key:{number:010}"), value]
+                vec!["SET".into(), small_key(number), value]
             }
             Shape::Mix => mixed_command(number, &mut rng),
         }
     }
+}
+
+pub fn small_key(number: u64) -> String {
+    format!("key:{number:010}")
 }
 
 fn mixed_command(number: u64, rng: &mut Rng) -> Vec<String> {

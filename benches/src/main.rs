@@ -1,11 +1,15 @@
 //! Runs Holdfast, Redis and Valkey in turns, and prints how they compare. See `README.md`.
 
+mod background;
 mod bench;
+mod chart;
 mod data;
 mod measures;
 mod process;
+mod pump;
 mod report;
 
+use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -14,8 +18,9 @@ use holdfast_format::glob;
 use holdfast_testkit::{Product, project_root};
 
 use bench::Bench;
+use chart::Chart;
 use measures::Measure;
-use report::Row;
+use report::{Row, Verdict};
 
 /// Ours comes first.
 const CONTENDERS: [Product; 3] = [Product::Holdfast, Product::Redis88, Product::Valkey91];
@@ -26,6 +31,12 @@ struct Options {
     /// Names of measures, or glob patterns such as 'small/load-*'
     #[arg(default_value = "*")]
     measures: Vec<String>,
+    /// Leave out the measures that match; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    skip: Vec<String>,
+    /// Run nothing, and print an SVG chart of the tables in these files
+    #[arg(long, value_name = "TABLE", num_args = 1.., exclusive = true)]
+    chart: Vec<PathBuf>,
     /// Print the names, and run nothing
     #[arg(long)]
     list: bool,
@@ -42,28 +53,51 @@ struct Options {
 
 fn main() -> ExitCode {
     let options = Options::parse();
+    let outcome = if options.chart.is_empty() {
+        compare(options)
+    } else {
+        chart(&options.chart)
+    };
+    if let Err(message) = outcome {
+        eprintln!("compare: {message}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+fn chart(tables: &[PathBuf]) -> Result<(), String> {
+    let mut text = String::new();
+    for path in tables {
+        let table = fs::read_to_string(path).map_err(|e| format!("{}: {e}", path.display()))?;
+        if Verdict::read_all(&table).is_empty() {
+            return Err(format!(
+                "{} has no row with a ratio and a target",
+                path.display()
+            ));
+        }
+        text = text + &table + "\n";
+    }
+    print!("{}", Chart(&Verdict::read_all(&text)));
+    Ok(())
+}
+
+fn compare(options: Options) -> Result<(), String> {
     let mut measures = measures::all();
     let matches =
         |pattern: &String, m: &Measure| glob::matches(pattern.as_bytes(), m.name.as_bytes());
-    if let Some(stray) = options
-        .measures
-        .iter()
-        .find(|p| !measures.iter().any(|m| matches(p, m)))
-    {
-        eprintln!("compare: no measure is named {stray:?}; see --list");
-        return ExitCode::FAILURE;
+    let mut patterns = options.measures.iter().chain(&options.skip);
+    if let Some(stray) = patterns.find(|p| !measures.iter().any(|m| matches(p, m))) {
+        return Err(format!("no measure is named {stray:?}; see --list"));
     }
     measures.retain(|measure| {
-        options
-            .measures
-            .iter()
-            .any(|pattern| matches(pattern, measure))
+        let is_among = |patterns: &[String]| patterns.iter().any(|p| matches(p, measure));
+        is_among(&options.measures) && !is_among(&options.skip)
     });
     if options.list {
         measures
             .iter()
             .for_each(|measure| println!("{}", measure.name));
-        return ExitCode::SUCCESS;
+        return Ok(());
     }
 
     let dir = options.dir.unwrap_or_else(|| project_root().join("target"));
@@ -78,7 +112,7 @@ fn main() -> ExitCode {
             println!("{row}");
         }
     }
-    ExitCode::SUCCESS
+    Ok(())
 }
 
 fn run<'a>(measure: &'a Measure, bench: &mut Bench, rounds: usize) -> Vec<Row<'a>> {

@@ -1,33 +1,39 @@
 //! What Linux knows of a server's process, so that no server reports on itself.
 
+use std::fmt::Display;
 use std::fs;
 use std::time::Duration;
 
 use holdfast_testkit::Server;
+use nix::time::clock_getcpuclockid;
+use nix::unistd::Pid;
 
-fn read(server: &Server, file: &str) -> String {
-    fs::read_to_string(format!("/proc/{}/{file}", server.pid())).expect("a running process")
+fn megabytes(pid: impl Display, file: &str, field: &str) -> Option<f64> {
+    let text = fs::read_to_string(format!("/proc/{pid}/{file}")).ok()?;
+    let kib = (text.lines()).find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"))?;
+    Some(kib.trim().parse::<f64>().ok()? * 1024.0 / 1e6)
 }
 
 pub fn resident_mb(server: &Server) -> f64 {
-    let status = read(server, "status");
-    let field = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-    let kib: f64 = field
-        .and_then(|text| text.trim().parse().ok())
-        .expect("VmRSS");
-    kib * 1024.0 / 1e6
+    megabytes(server.pid(), "status", "VmRSS:").expect("a running process")
 }
 
-/// The time that its threads have spent running.
+/// The written memory that a process shares with no other, or `None` once it has ended.
+pub fn private_dirty_mb(pid: Pid) -> Option<f64> {
+    megabytes(pid, "smaps_rollup", "Private_Dirty:")
+}
+
+/// The time that its threads have spent running, with those that have ended.
 pub fn cpu_time(server: &Server) -> Duration {
-    let threads = fs::read_dir(format!("/proc/{}/task", server.pid())).expect("a running process");
-    let nanos = threads.map(|thread| {
-        let id = thread.expect("a thread").file_name();
-        let times = read(server, &format!("task/{}/schedstat", id.display()));
-        let running = times.split(' ').next().and_then(|first| first.parse().ok());
-        Duration::from_nanos(running.expect("a time in nanoseconds"))
-    });
-    nanos.sum()
+    let clock = clock_getcpuclockid(Pid::from_raw(server.pid().cast_signed()));
+    (clock.and_then(|clock| clock.now()))
+        .expect("a running process")
+        .into()
+}
+
+pub fn main_thread_cpu_time(server: &Server) -> Duration {
+    let path = format!("/proc/{0}/task/{0}/schedstat", server.pid());
+    let times = fs::read_to_string(path).expect("a running process");
+    let running = times.split(' ').next().and_then(|first| first.parse().ok());
+    Duration::from_nanos(running.expect("a time in nanoseconds"))
 }

@@ -30,6 +30,15 @@ impl Client {
         })
     }
 
+    /// A second handle on the connection, so that one thread can send while another reads.
+    pub fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self {
+            stream: self.stream.try_clone()?,
+            inbox: Vec::new(),
+            consumed: 0,
+        })
+    }
+
     /// Switches to RESP3.
     #[track_caller]
     pub fn resp3(mut self) -> Self {

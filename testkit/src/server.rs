@@ -22,6 +22,7 @@ pub struct Launch {
     port: Arc<ReservedPort>,
     config_file: Option<PathBuf>,
     args: Vec<OsString>,
+    env: Vec<(String, OsString)>,
 }
 
 impl Launch {
@@ -33,6 +34,7 @@ impl Launch {
             port: Arc::new(ReservedPort::new().expect("a free loopback port")),
             config_file: None,
             args: Vec::new(),
+            env: Vec::new(),
         }
     }
 
@@ -50,6 +52,12 @@ impl Launch {
     /// Adds one argument as it is.
     pub fn arg(mut self, arg: impl Into<OsString>) -> Self {
         self.args.push(arg.into());
+        self
+    }
+
+    /// Sets a variable in the server's environment.
+    pub fn env(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.env.push((name.to_owned(), value.into()));
         self
     }
 
@@ -103,6 +111,7 @@ impl Launch {
             .args(["--bind", "127.0.0.1", "--port"])
             .arg(self.port.number().to_string())
             .args(&self.args)
+            .envs(self.env.iter().cloned())
             .current_dir(self.folder.path())
             .stdin(Stdio::null())
             .stdout(sink())

@@ -1,10 +1,8 @@
-//! Loading, saving and holding a data set.
+//! Loading and holding a data set.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::time::Instant;
 
-use holdfast_testkit::{Product, wait_until};
+use holdfast_testkit::Product;
 
 use super::{Measure, STOCK_WRITER, ms_since};
 use crate::bench::{Bench, Files, Form};
@@ -39,15 +37,6 @@ pub fn measures(shape: Shape) -> Vec<Measure> {
             ));
         }
     }
-    measures.push(Measure::new(
-        name("bgsave"),
-        [
-            Figure::cost("ms to save", 3.0),
-            Figure::cost("ms of fork pause", 5.0),
-            Figure::cost("MB on disk", 1.0 / 1.1),
-        ],
-        move |bench, product| bgsave(bench, product, shape),
-    ));
     let target = if shape == Shape::Small { 1.25 } else { 1.1 };
     measures.push(Measure::new(
         name("memory"),
@@ -69,31 +58,6 @@ fn load(bench: &mut Bench, product: Product, files: Files) -> [f64; 1] {
     let elapsed = ms_since(start);
     bench.data(files.shape).check(&mut client);
     [elapsed]
-}
-
-fn bgsave(bench: &mut Bench, product: Product, shape: Shape) -> [f64; 3] {
-    let files = Files {
-        shape,
-        form: Form::Rdb,
-        writer: product,
-    };
-    let mut server = bench.launch_on(product, files).start();
-    let path = server.folder().join(Form::Rdb.file_name());
-    let file = || fs::metadata(&path).expect("a snapshot at every moment");
-    let old_inode = file().ino();
-    let mut client = server.client();
-    client.run_ok("PING");
-
-    let start = Instant::now();
-    client.run_ok("BGSAVE");
-    let pause = ms_since(start);
-    // INFO would flatter us: the peers notice a finished child only ten times a second.
-    wait_until("the new snapshot", || file().ino() != old_inode);
-    let elapsed = ms_since(start);
-
-    server.restart();
-    bench.data(shape).check(&mut server.client());
-    [elapsed, pause, file().len() as f64 / 1e6]
 }
 
 fn memory(bench: &mut Bench, product: Product, shape: Shape) -> [f64; 2] {

@@ -6,7 +6,7 @@ use holdfast_testkit::{Product, Server};
 
 use super::throughput::redis_benchmark;
 use super::{Measure, ms_since};
-use crate::bench::{Bench, Files, Form};
+use crate::bench::{Bench, Form};
 use crate::data::Shape;
 use crate::report::Figure;
 
@@ -35,19 +35,7 @@ fn without_delay(primary: Server) -> Server {
 }
 
 fn full_sync(bench: &mut Bench, product: Product, shape: Shape) -> f64 {
-    let (form, writer) = (Form::Rdb, product);
-    let primary = without_delay(
-        bench
-            .launch_on(
-                product,
-                Files {
-                    shape,
-                    form,
-                    writer,
-                },
-            )
-            .start(),
-    );
+    let primary = without_delay(bench.holding(product, shape, Form::Rdb));
     let replica = bench.launch(product, Form::Log).start();
     let start = Instant::now();
     replica.follow(&primary);
