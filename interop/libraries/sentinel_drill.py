@@ -143,12 +143,16 @@ class Deployment:
             yield
             old.process.send_signal(signal.SIGCONT)
             return
-        # On loopback every byte that was sent arrives. Cutting links first leaves replicas behind, as a network does.
-        links = [client["id"] for client in old.ask("CLIENT LIST") if "S" in client["flags"]]
-        for link in chance.sample(links, chance.randint(0, len(links))):
-            old.ask("CLIENT", "KILL", "ID", link)
-        time.sleep(chance.uniform(0, 0.02))
+        # On loopback every byte that was sent arrives. This leaves replicas behind, as a network does.
+        behind = chance.sample([node for node in self.nodes if node is not old], chance.randint(0, 2))
+        for node in behind:
+            node.process.send_signal(signal.SIGSTOP)
+        if behind:
+            old.ask("CLIENT", "KILL", "TYPE", "replica")
+        time.sleep(chance.uniform(0, 0.15))
         old.kill()
+        for node in behind:
+            node.process.send_signal(signal.SIGCONT)
         yield
         old.start()
 
