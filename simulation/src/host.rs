@@ -1,5 +1,7 @@
 //! The server's own commands, as far as they concern persistence.
 
+use std::time::Duration;
+
 use holdfast_commands::{
     Args, Command, CommandError, CommandResult, Engine, Flags, Host, HostCall, HostCommand, Stage,
 };
@@ -19,6 +21,8 @@ impl SimulatedHost<'_> {
             [b"appendfsync", b"always"] => settings.appendfsync = FsyncPolicy::Always,
             [b"appendfsync", b"everysec"] => settings.appendfsync = FsyncPolicy::EverySec,
             [b"appendfsync", b"no"] => settings.appendfsync = FsyncPolicy::No,
+            [b"aof-history", value] => settings.aof_history.is_on = value == b"yes",
+            [b"aof-history-retention", b"0"] => settings.aof_history.retention = Duration::ZERO,
             _ => unreachable!("no client sets this"),
         }
         self.persistence.reconfigure(settings.clone(), engine)?;
@@ -49,6 +53,7 @@ impl Host for SimulatedHost<'_> {
             HostCommand::Save => persistence.save(engine),
             HostCommand::BgSave => persistence.background_save(engine, when).map(drop),
             HostCommand::BgRewriteAof => persistence.background_rewrite(engine, when).map(drop),
+            HostCommand::PurgeHistory => persistence.purge_history(),
             HostCommand::ConfigSet => self.configure(args.rest(), engine),
             // The event loop does the waiting.
             HostCommand::WaitAof => Ok(()),

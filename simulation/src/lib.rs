@@ -4,6 +4,7 @@
 //! A story is a function of a `World`, and repeats exactly from the world's seed.
 
 mod explore;
+mod history;
 mod host;
 mod machine;
 mod model;

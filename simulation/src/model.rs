@@ -60,6 +60,8 @@ pub struct Claim {
 #[derive(Clone)]
 pub struct Model {
     history: Vec<Data>,
+    /// The states that crashes have undone.
+    undone: Vec<Data>,
     last_changed: BTreeMap<Key, Version>,
     survives_power_cut: Version,
     survives_crash: Version,
@@ -91,6 +93,7 @@ impl Model {
     pub fn new(data: Data) -> Self {
         Self {
             history: vec![data],
+            undone: Vec::new(),
             last_changed: BTreeMap::new(),
             survives_power_cut: 0,
             survives_crash: 0,
@@ -110,6 +113,10 @@ impl Model {
 
     pub fn data(&self) -> &Data {
         &self.history[self.latest()]
+    }
+
+    pub fn has_ever_been(&self, data: &Data, now_ms: i64) -> bool {
+        (self.history.iter().chain(&self.undone)).any(|past| past.looks_like(data, now_ms))
     }
 
     pub fn last_change_of(&self, db: usize, key: &[u8]) -> Version {
@@ -221,7 +228,7 @@ impl Model {
                 "version {version} of {latest} was loaded, but clients were promised {floor}"
             ));
         }
-        self.history.truncate(version);
+        self.undone.extend(self.history.drain(version..));
         self.history.push(data);
         self.survives_crash = version;
         if promise.is_some() {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use holdfast_durable::{Compression, FsyncPolicy, SavePoint, Settings};
+use holdfast_durable::{Compression, FsyncPolicy, HistorySettings, SavePoint, Settings};
 use tracing::debug;
 
 use crate::machine::{ChildFate, Crash, Faults, Landing};
@@ -45,8 +45,20 @@ fn settings(rng: &mut Rng) -> Settings {
         appendfsync: pick(rng, &[Always, Always, EverySec, EverySec, No]),
         aof_use_rdb_preamble: rng.bool(),
         auto_aof_rewrite_min_size: pick(rng, &[2000, 64 << 20]),
+        aof_history: history_settings(rng),
         ..Settings::default()
     }
+}
+
+fn history_settings(rng: &mut Rng) -> HistorySettings {
+    let mut settings = Settings::default().aof_history;
+    match rng.u8(..10) {
+        0 => settings.is_on = false,
+        1 | 2 => settings.retention = Duration::from_millis(pick(rng, &[0, 300, 2000])),
+        3 | 4 => settings.max_bytes = Some(pick(rng, &[1000, 4000])),
+        _ => {}
+    }
+    settings
 }
 
 pub fn any_crash(rng: &mut Rng) -> Crash {

@@ -86,6 +86,16 @@ fn switch_on(world: &mut World) -> Checked {
     amid_writes(world, "CONFIG SET appendonly yes")
 }
 
+/// Long enough for an errand to be started and collected.
+const UPKEEP: Duration = Duration::from_millis(250);
+
+fn with_packed_history(world: &mut World) -> Checked {
+    in_use(world)?;
+    rewrite(world)?;
+    rewrite(world)?;
+    world.idle(UPKEEP)
+}
+
 const fn scenario(
     name: &'static str,
     prepare: fn(&mut World) -> Checked,
@@ -122,6 +132,56 @@ pub const SCENARIOS: &[Scenario] = &[
         save,
     ),
     scenario("rewrite", in_use, rewrite),
+    scenario(
+        "packing",
+        |world| {
+            in_use(world)?;
+            world.call("BGREWRITEAOF")?;
+            while world.status().history.generations == 0 {
+                world.idle(Duration::from_millis(50))?;
+            }
+            Ok(())
+        },
+        |world| world.idle(UPKEEP),
+    ),
+    scenario("pruning", with_packed_history, |world| {
+        world.call("CONFIG SET aof-history-retention 0")?;
+        world.idle(UPKEEP)
+    }),
+    scenario("purge", with_packed_history, |world| {
+        world.call("PURGEHISTORY")?;
+        world.wait().map(drop)
+    }),
+    scenario(
+        "history giving way to a write",
+        |world| {
+            with_packed_history(world)?;
+            world.call("BGREWRITEAOF")?;
+            world.wait()?;
+            let mut state = world.machine.state();
+            state.faults.capacity = Some(state.used_space() + 2500);
+            Ok(())
+        },
+        |world| world.write(1),
+    ),
+    scenario(
+        "recovery of two generations that could not be moved",
+        |world| {
+            in_use(world)?;
+            for _ in 0..2 {
+                world.call("BGREWRITEAOF")?;
+                while world.status().rewrites.running_for.is_some() {
+                    world.machine.state().faults.errno = Some(libc::EIO);
+                    world.machine.state().faults.failing_once = Some("aof.draft/appendonly");
+                    world.idle(Duration::from_millis(50))?;
+                }
+            }
+            world.crash(Crash::Process);
+            world.heal();
+            Ok(())
+        },
+        World::start,
+    ),
     scenario(
         "rewrite as commands",
         |world| {

@@ -82,6 +82,10 @@ fn administration(rng: &mut Rng, others: &[&str]) -> String {
 /// Any request. About `administration_percent` of them are an operator's.
 pub fn request(rng: &mut Rng, administration_percent: u8) -> String {
     if rng.u8(..100) < administration_percent {
+        // Rare, since a story that has one can no longer be held to having no gaps.
+        if rng.u8(..60) == 0 {
+            return "PURGEHISTORY".into();
+        }
         return administration(rng, &["SAVE", "SAVE"]);
     }
     match rng.u8(..20) {

@@ -7,16 +7,18 @@ use std::time::Duration;
 use fastrand::Rng;
 use holdfast_commands::Engine;
 use holdfast_durable::recovery::Conflict;
-use holdfast_durable::{Persistence, Progress, RecoverFrom, Refusal, Settings, recover};
+use holdfast_durable::{Persistence, Progress, RecoverFrom, Refusal, Settings, Status, recover};
 use holdfast_store::{KeyHash, Store};
 use tracing::debug;
 
+use crate::history::Expected;
 use crate::machine::{Crash, Faults, Machine, MachineRuntime};
 use crate::model::{Data, Model};
 use crate::server::{Server, promise_of};
 use crate::workload::{self, DATABASES};
 
 pub const MANIFEST: &str = "appendonlydir/appendonly.aof.manifest";
+const PURGE: &str = "PURGEHISTORY";
 pub const DUMP: &str = "dump.rdb";
 
 /// Why a story does not go on.
@@ -51,6 +53,7 @@ pub struct World {
     /// The configuration file, which CONFIG SET does not change.
     pub settings: Settings,
     pub model: Model,
+    pub history: Expected,
     pub server: Option<Server>,
     /// The operator has caused a conflict, and will settle any refusal this way.
     pub choice: Option<RecoverFrom>,
@@ -69,6 +72,7 @@ impl World {
             rng,
             settings: Settings::default(),
             model: Model::new(Data::default()),
+            history: Expected::default(),
             server: None,
             choice: None,
             keepsakes: Vec::new(),
@@ -107,6 +111,8 @@ impl World {
         if self.server.is_some() {
             self.crash(Crash::Process);
         }
+        self.check_history()?;
+        self.history.note_settings(self.settings.aof_history);
         let mut settings = self.settings.clone();
         for attempt in 0..10 {
             if attempt == 3 {
@@ -168,6 +174,10 @@ impl World {
         let is_untroubled = !server.has_had_trouble();
         (self.server, self.choice) = (Some(server), None);
         self.check_keepsakes(&self.machine.state().files())?;
+        if is_untroubled {
+            self.check_history()?;
+            self.remember_logs()?;
+        }
         self.check_leftovers(if is_untroubled { 0 } else { usize::MAX })
     }
 
@@ -211,7 +221,23 @@ impl World {
     pub fn send(&mut self, client: usize, request: &str) -> Checked<bool> {
         let (server, model) = self.running();
         let succeeded = server.send(client, request, model);
-        self.check_running().map(|()| succeeded)
+        let (settings, is_untroubled) = (server.settings.aof_history, !server.has_had_trouble());
+        self.history.note_settings(settings);
+        if request.contains(PURGE) {
+            self.history.note_purge_request();
+        }
+        self.check_running()?;
+        // After trouble, the files in view may not be those that a power cut would leave.
+        if request == PURGE && succeeded && is_untroubled {
+            self.remember_purge()?;
+        }
+        Ok(succeeded)
+    }
+
+    pub fn status(&self) -> Status {
+        (self.server.as_ref())
+            .expect("the server has been started")
+            .status()
     }
 
     pub fn end_turn(&mut self) -> Checked {
@@ -267,7 +293,7 @@ impl World {
         Ok(true)
     }
 
-    /// Waits for every reply and every snapshot. False if some are still to come after a minute.
+    /// Waits for every reply, snapshot and purge. False if some are still to come after a minute.
     pub fn wait(&mut self) -> Checked<bool> {
         self.idle_until(|world| {
             let server = world.running().0;
@@ -275,7 +301,7 @@ impl World {
             let is_busy = [status.saves, status.rewrites]
                 .iter()
                 .any(|job| job.scheduled || job.running_for.is_some());
-            Ok(!is_busy && !server.holds_replies())
+            Ok(!is_busy && !status.history.is_purging && !server.holds_replies())
         })
     }
 
@@ -292,6 +318,7 @@ impl World {
         if !self.wait()? {
             return violation("a new write is never answered");
         }
+        self.check_history()?;
         // What a failed removal leaves behind stays until the next rewrite or start.
         const AFTER_FAILURES: usize = 16;
         let has_had_trouble = self.running().0.has_had_trouble();

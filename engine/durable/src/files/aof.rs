@@ -163,6 +163,10 @@ impl AofFiles {
         }
         let seq = self.mark_next_seq()?;
         let mut next = self.retired();
+        // The old log was not sealed, and what was read of its end may never have been synced.
+        if let Some(last) = next.files.last_mut() {
+            last.min_len = None;
+        }
         next.files.push(self.place_base(seq, id, as_rdb)?);
         let (file, listed) =
             self.create_incremental(seq, Some(id), Predecessor::default(), runtime)?;

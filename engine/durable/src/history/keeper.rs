@@ -162,10 +162,13 @@ impl Keeper {
 
     /// Empties `waiting` once nothing can undo the moves.
     fn move_all(&mut self, waiting: &mut Vec<Manifest>, now_ms: i64) -> Result<(), DiskError> {
+        let mut has_draft = false;
         if !self.is_listed {
             self.list()?;
+            // A stock server erases the record of a move that a crash interrupted.
+            has_draft = (self.history.folder.list()?).contains(&self.history.draft_name());
         }
-        if waiting.is_empty() {
+        if waiting.is_empty() && !has_draft {
             return Ok(());
         }
         let is_kept = self.settings.is_on && !self.is_purging;

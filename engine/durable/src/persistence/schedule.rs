@@ -13,6 +13,8 @@ const SAVE_RETRY: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(5
 const REPLACE_RETRY: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(3)];
 /// Each attempt leaves another incremental file behind, and the log still works.
 const REWRITE_RETRY: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(3600)];
+/// An operator is waiting, and no history is kept meanwhile.
+const PURGE_RETRY: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
 
 impl Persistence {
     pub(super) fn schedule_due(&mut self, engine: &Engine) {
@@ -31,7 +33,7 @@ impl Persistence {
 
         self.rewrites.scheduled |= match &self.state {
             State::Failed(_) => self.rewrites.may_retry(now, REPLACE_RETRY),
-            _ if purge_needs_rewrite => self.rewrites.may_retry(now, REWRITE_RETRY),
+            _ if purge_needs_rewrite => self.rewrites.may_retry(now, PURGE_RETRY),
             State::Logging(_) if settings.auto_aof_rewrite_percentage > 0 => {
                 let (size, before) = (self.aof_size(), self.rewritten_size.max(1));
                 let growth = size.saturating_sub(before) * 100 / before;

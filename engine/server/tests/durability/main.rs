@@ -3,6 +3,7 @@
 
 mod crash;
 mod damage;
+mod history;
 mod snapshots;
 mod startup;
 

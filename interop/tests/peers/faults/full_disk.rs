@@ -123,3 +123,36 @@ fn an_aof_switched_off_on_a_full_disk_is_marked_stale_when_there_is_room() {
     server.terminate();
     assert!(launch.refusal().output.contains("switched off"));
 }
+
+#[test]
+fn history_gives_way_to_writes_and_snapshots() {
+    let images = Folder::new();
+    Mount::format_ext4(&images.join("disk"), 32);
+    for mount in [Mount::tmpfs(16), Mount::ext4(&images.join("disk"))] {
+        let mut server = mount.holdfast("always").start();
+        let mut client = server.client();
+        let mut rng = fastrand::Rng::with_seed(1);
+        let noise = String::from_iter((0..200_000).map(|_| rng.alphanumeric()));
+        for _ in 0..12 {
+            client.call(&["SET", "noise", &noise]);
+            client.rewrite_aof();
+        }
+        client.wait_for_info("aof_history_unpacked_bytes", "0");
+        let mut reach_ms = client.info_int("aof_history_reach_ms");
+        let mut filler = fs::File::create(mount.path().join("more filler")).unwrap();
+        for job in ["SET", "SAVE", "BGREWRITEAOF"] {
+            while filler.write_all(&[1; 1024]).is_ok() {}
+            match job {
+                "SET" => assert!(!client.call(&["SET", "noise", &noise]).is_error()),
+                "SAVE" => drop(client.run_ok(job)),
+                _ => client.rewrite_aof(),
+            }
+            let before = std::mem::replace(&mut reach_ms, client.info_int("aof_history_reach_ms"));
+            assert!(reach_ms > before, "{job}");
+            assert!(client.info_int("aof_history_generations") > 0, "{job}");
+        }
+        let state = server.state();
+        server.restart();
+        server.state().assert_same(&state, "after giving way");
+    }
+}
