@@ -1,5 +1,6 @@
 //! The list of measures. Each runs one round on one server, and checks the server's answers.
 
+mod chores;
 mod eviction;
 mod families;
 mod growth;
@@ -52,6 +53,7 @@ pub fn all() -> Vec<Measure> {
     by_shape
         .chain(saving::measures())
         .chain(Shape::ALL.into_iter().flat_map(tools::measures))
+        .chain(chores::measures())
         .chain(throughput::measures())
         .chain(latency::measures())
         .chain(growth::measures())
