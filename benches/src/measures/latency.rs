@@ -72,7 +72,7 @@ fn expire(bench: &mut Bench, product: Product) -> [f64; 2] {
     let server = bench.holding(product, Shape::Small, Form::Rdb);
     let mut client = server.client();
     let (expiring, kept) = (bench.keys / 3, bench.keys - bench.keys / 3);
-    let notice = bench.spell() + Duration::from_millis(500);
+    let notice = bench.spell() * 3 / 2 + Duration::from_millis(500);
     let (moment, deadline) = (Instant::now() + notice, SystemTime::now() + notice);
     let deadline = deadline.duration_since(UNIX_EPOCH).expect("a set clock");
     let deadline = deadline.as_millis().to_string();
