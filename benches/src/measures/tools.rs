@@ -1,4 +1,4 @@
-//! The offline tools beside the peers' checkers, on files that Redis 7.2 wrote.
+//! The offline tools beside what the peers offer for the same job.
 
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -10,56 +10,87 @@ use crate::bench::{Bench, Files, Form};
 use crate::data::Shape;
 use crate::report::Figure;
 
-/// One of our commands, which is timed against the peers' checker of the same file.
-struct Job {
-    name: &'static str,
-    form: Form,
-    ours: &'static [&'static str],
-    target: f64,
-}
+const MANIFEST: &str = "appendonlydir/appendonly.aof.manifest";
 
-const JOBS: &[Job] = &[
-    Job {
-        name: "rdbtool-verify",
-        form: Form::Rdb,
-        ours: &["rdbtool", "verify"],
-        target: 5.0,
-    },
-    Job {
-        name: "rdbtool-export",
-        form: Form::Rdb,
-        ours: &["rdbtool", "export", "--format", "json"],
-        target: 1.0,
-    },
-];
-
-pub fn measures(shape: Shape) -> impl Iterator<Item = Measure> {
-    JOBS.iter().map(move |job| {
+pub fn measures(shape: Shape) -> Vec<Measure> {
+    let measure = |name: &str, target, form, writer: Option<Product>, job: Job| {
         Measure::new(
-            format!("{}/{}", shape.name(), job.name),
-            [Figure::cost("ms", job.target)],
-            move |bench, product| [time(bench, product, shape, job)],
+            format!("{}/{name}", shape.name()),
+            [Figure::cost("ms", target)],
+            move |bench, product| {
+                let writer = writer.unwrap_or(product);
+                let files = Files {
+                    shape,
+                    form,
+                    writer,
+                };
+                [job(bench, product, files)]
+            },
         )
-    })
+    };
+    let stock = Some(STOCK_WRITER);
+    let mut measures = vec![
+        measure("rdbtool-verify", 5.0, Form::Rdb, stock, verify),
+        measure("rdbtool-export", 1.0, Form::Rdb, stock, export),
+    ];
+    for (command, target, job) in [("verify", 5.0, verify as Job), ("convert", 4.0, convert)] {
+        for (form, what) in [(Form::Hybrid, "hybrid"), (Form::Log, "log")] {
+            for (writer, suffix) in [(None, ""), (stock, "-stock")] {
+                let name = format!("aoftool-{command}-{what}{suffix}");
+                measures.push(measure(&name, target, form, writer, job));
+            }
+        }
+    }
+    measures
 }
 
-fn time(bench: &mut Bench, product: Product, shape: Shape, job: &Job) -> f64 {
-    let (form, writer) = (job.form, STOCK_WRITER);
-    let folder = bench.written(Files {
-        shape,
-        form,
-        writer,
-    });
-    let (checker, file) = match form {
-        Form::Rdb => ("redis-check-rdb", "dump.rdb"),
-        _ => ("redis-check-aof", "appendonlydir/appendonly.aof.manifest"),
+/// Gives the milliseconds that a product takes.
+type Job = fn(&mut Bench, Product, Files) -> f64;
+
+fn verify(bench: &mut Bench, product: Product, files: Files) -> f64 {
+    let (program, verb, file) = match (product, files.form) {
+        (Product::Holdfast, Form::Rdb) => ("rdbtool", Some("verify"), "dump.rdb"),
+        (Product::Holdfast, _) => ("aoftool", Some("verify"), MANIFEST),
+        (_, Form::Rdb) => ("redis-check-rdb", None, "dump.rdb"),
+        _ => ("redis-check-aof", None, MANIFEST),
     };
-    let words = match product {
-        Product::Holdfast => job.ours,
-        _ => &[checker],
+    let mut command = Command::new(product.program(program));
+    time(command.args(verb).arg(bench.written(files).join(file)))
+}
+
+/// The peers have no such command, so their checker stands for merely reading the file.
+fn export(bench: &mut Bench, product: Product, files: Files) -> f64 {
+    if product != Product::Holdfast {
+        return verify(bench, product, files);
+    }
+    let mut command = Command::new(product.program("rdbtool"));
+    command.args(["export", "--format", "json"]);
+    time(command.arg(bench.written(files).join("dump.rdb")))
+}
+
+/// From an AOF to a synced RDB, which is then loaded to check it.
+fn convert(bench: &mut Bench, product: Product, files: Files) -> f64 {
+    let (source, loader) = (
+        bench.launch_on(product, files),
+        bench.launch(product, Form::Rdb),
+    );
+    let dump = source.folder().join("dump.rdb");
+    let elapsed = if product == Product::Holdfast {
+        let mut command = Command::new(product.program("aoftool"));
+        command.arg("convert").arg(source.folder().join(MANIFEST));
+        time(command.args(["--to", "rdb", "-o"]).arg(&dump))
+    } else {
+        let start = Instant::now();
+        let server = source.start();
+        server.client().run_ok("SAVE");
+        ms_since(start)
     };
-    let mut command = Command::new(product.program(words[0]));
-    command.args(&words[1..]).arg(folder.join(file));
+    loader.folder().copy_in(&dump, "dump.rdb");
+    bench.data(files.shape).check(&mut loader.start().client());
+    elapsed
+}
+
+fn time(command: &mut Command) -> f64 {
     let start = Instant::now();
     let mut child = (command.stdout(Stdio::piped()).spawn()).expect("starting a tool");
     let mut output = child.stdout.take().expect("a pipe");
