@@ -116,6 +116,12 @@ pub fn add_plan(report: &mut Report, plan: &Plan<'_>, walked: &Walked) {
         None if until.is_some() && plan.reaches_end => say("the log has no later write".into()),
         None => {}
     }
+    if walked.torn_bytes > 0 {
+        let size = counted(walked.torn_bytes as u64, "byte");
+        say(format!(
+            "left out: an unfinished write of {size} at the end"
+        ));
+    }
     if plan.stamped_earlier > 0 {
         say(format!(
             "warning: the clock was stepped back, and an earlier time is on {} after that",
@@ -131,6 +137,7 @@ pub fn add_plan(report: &mut Report, plan: &Plan<'_>, walked: &Walked) {
         ("last_time_ms", walked.last_time_ms.into()),
         ("skipped", plan.skipped.iter().map(unit_json).collect()),
         ("stopped_before", plan.cut.as_ref().map(unit_json).into()),
+        ("torn_bytes", walked.torn_bytes.into()),
         ("stamped_earlier", plan.stamped_earlier.into()),
     ] {
         report.json[name] = value;

@@ -1,14 +1,19 @@
 //! The `aoftool` command line.
 
 mod backup;
+mod convert;
 mod cut_off;
 mod data_folder;
+mod heap;
 mod info;
 mod input;
 mod log;
 mod log_line;
 mod repair;
+mod replay;
 mod restore;
+mod source;
+mod state;
 mod verify;
 
 use std::process::ExitCode;
@@ -37,6 +42,8 @@ enum Command {
     Log(log::Log),
     Restore(Box<restore::Restore>),
     Repair(repair::Repair),
+    Convert(convert::Convert),
+    Replay(replay::Replay),
 }
 
 fn main() -> ExitCode {
@@ -48,6 +55,8 @@ fn main() -> ExitCode {
         Command::Log(task) => task,
         Command::Restore(task) => &**task,
         Command::Repair(task) => task,
+        Command::Convert(task) => task,
+        Command::Replay(task) => task,
     };
     cli.output.run("aoftool", task)
 }

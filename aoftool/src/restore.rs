@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
-use holdfast_durable::Progress;
 use holdfast_store::hash::Hash;
 use holdfast_store::{Dict, Entry};
 use holdfast_toolkit::{
-    Failure, Filter, Report, Task, Verdict, counted, following, help_with, json, now_ms, safe_path,
+    Failure, Filter, Report, Task, Verdict, counted, help_with, json, now_ms, safe_path,
 };
 
-use crate::cut_off::{CutOffOptions, add_conflicts, add_plan, reading};
+use crate::cut_off::CutOffOptions;
 use crate::data_folder::FolderOptions;
 use crate::input;
+use crate::state::State;
 
 /// Make a new data folder, ready to serve, as of a moment or without some commands
 #[derive(clap::Args)]
@@ -39,20 +39,10 @@ impl Task for Restore {
         let path = &self.path;
         let aof = input::locate(path)?;
         let folder = self.folder.prepare(&self.output, &aof)?;
-        let timeline = input::timeline(path, &aof)?;
-        let plan = self.cut_off.plan(path, &timeline)?;
-        let progress = Progress::default();
-        let mut restored = following(&progress.total, &progress.done, || plan.run(&progress))
-            .map_err(|error| input::timeline_failure(path, error))?;
-
-        let store = &mut restored.engine.store;
-        let found = store.key_count() as u64;
-        if !self.filter.is_empty() {
-            self.filter
-                .resolve(restored.walked.moment_ms)?
-                .apply_to(store)?;
-        }
+        let (mut state, remarks) = State::of(path, &aof, &self.cut_off, &self.filter)?;
+        let store = &mut *state.store;
         let keys = store.key_count() as u64;
+        let found = keys + state.filtered_out;
         if keys == 0 && found > 0 {
             let cause = format!(
                 "of {} at that moment, none passes the filters",
@@ -64,7 +54,7 @@ impl Task for Restore {
         let entries = store.dicts().iter().flat_map(Dict::iter);
         let expired = entries.filter(|entry| has_ended(entry, now_ms)).count() as u64;
 
-        let mut report = Report {
+        let mut report = remarks.add_to(Report {
             verdict: Verdict::Done,
             lines: vec![format!(
                 "{}: restored {}",
@@ -74,22 +64,10 @@ impl Task for Restore {
             json: json!({
                 "path": safe_path(path),
                 "keys": keys,
-                "filtered_out": found - keys,
                 "expired": expired,
             }),
-        };
-        add_plan(&mut report, &plan, &restored.walked);
-        add_conflicts(&mut report, &restored.conflicts);
-        let left_out = input::left_out(&timeline);
-        (report.lines).extend(left_out.iter().map(|why| format!("  warning: {why}")));
-        report.json["history_left_out"] = left_out.into();
-        let as_of = self.filter.as_of.map(|time| reading("--as-of", time));
-        report.lines.extend(as_of.map(|line| format!("  {line}")));
+        });
         for (applies, line) in [
-            (
-                found > keys,
-                format!("filtered out: {}", counted(found - keys, "key")),
-            ),
             (
                 self.cut_off.is_empty(),
                 "no cut-off was given, so this is the end of the log".into(),
@@ -110,8 +88,6 @@ impl Task for Restore {
             report.lines.extend(applies.then(|| format!("  {line}")));
         }
         folder.write(store, &mut report)?;
-        // Freeing each key would take a good part of the time that restoring it did.
-        std::mem::forget(restored);
         Ok(report)
     }
 }

@@ -8,8 +8,8 @@ use holdfast_durable::recovery::{Damage, DamageCause, FileReport, ReadError};
 use holdfast_format::aof::Tail;
 use holdfast_toolkit::serde_json::Value;
 use holdfast_toolkit::{
-    Failure, Report, Task, Verdict, counted, following, help_with, json, safe_path, safe_text,
-    shell_word, threads, time_text,
+    Failure, Report, Task, Verdict, counted, following, help_with, is_pipe_name, json, safe_path,
+    safe_text, shell_word, threads, time_text,
 };
 
 use crate::input;
@@ -123,7 +123,10 @@ pub fn damaged(path: &Path, damage: &Damage) -> Report {
             format!("  {damage}"),
             format!(
                 "  to see what can be kept: aoftool repair {}",
-                shell_word(path)
+                match is_pipe_name(path) {
+                    true => "FILE, on a copy of it".into(),
+                    false => shell_word(path),
+                }
             ),
         ],
         json,

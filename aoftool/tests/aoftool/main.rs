@@ -1,11 +1,13 @@
 //! `aoftool`, run as users run it, on files that the real server wrote.
 
 mod backup;
+mod convert;
 mod info;
 mod log;
 mod moments;
 mod refusals;
 mod repair;
+mod replay;
 mod restore;
 mod verify;
 

@@ -10,9 +10,9 @@ use holdfast_testkit::{Exit, Launch, Product, Server, abridged};
 use crate::{output_of, python, shared};
 
 /// Something that we cannot hold or replay. A file with it must be refused by one of its names.
-struct Unsupported {
+pub struct Unsupported {
     /// In lower case: the type, and the commands that make one.
-    names: &'static [&'static str],
+    pub names: &'static [&'static str],
     /// Prefixes of `SOURCE/FILE`.
     files: &'static [&'static str],
 }
@@ -60,7 +60,7 @@ impl Sample {
         launch
     }
 
-    fn unsupported(&self) -> Option<&Unsupported> {
+    pub fn unsupported(&self) -> Option<&Unsupported> {
         UNSUPPORTED
             .iter()
             .find(|entry| entry.files.iter().any(|file| self.name.starts_with(file)))

@@ -1,6 +1,7 @@
 //! Tests that need real servers, real clients or the shared corpus. See `README.md`.
 
 mod access;
+mod aoftool;
 mod back_lengths;
 mod backup;
 mod clients;
@@ -8,6 +9,7 @@ mod corpus;
 mod differential;
 mod faults;
 mod handover;
+mod peer;
 mod rdbtool;
 mod replication;
 mod runbook;

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use holdfast_testkit::{Folder, Product, abridged};
 
-use super::convert::{MALFORMED, Peer};
+use super::convert::MALFORMED;
 use super::{rdb_samples, rdbtool};
 use crate::output_of;
+use crate::peer::Peer;
 
 fn export(file: &Path) -> String {
     output_of(rdbtool().arg("export").arg(file)).0

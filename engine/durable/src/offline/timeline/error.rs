@@ -12,6 +12,8 @@ pub enum TimelineError {
     Damage(#[from] Box<Damage>),
     #[error("there is no AOF here")]
     Nothing,
+    #[error("this is no AOF or RDB, or it is cut short within its first command")]
+    NothingWhole,
     #[error(
         "this is one file of a multi-part AOF, and holds only part of the data: name its folder"
     )]

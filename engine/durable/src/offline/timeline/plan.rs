@@ -80,6 +80,8 @@ pub struct Walked {
     pub last_time_ms: Option<i64>,
     /// The moment at which the data was in this state.
     pub moment_ms: Option<i64>,
+    /// The unfinished write at the end of the log, if the walk went that far.
+    pub torn_bytes: usize,
 }
 
 impl Timeline {
@@ -278,6 +280,12 @@ impl Plan<'_> {
         {
             let damage = Damage::whole(last.path(), DamageCause::NoSuccessor);
             return Err(TimelineError::from(damage).into());
+        }
+        if let Some(last) = walker.last.as_ref().filter(|_| self.cut.is_none()) {
+            walked.torn_bytes = last.size - last.ending.good_len;
+            if self.parts.len() == 1 && last.size > 0 && last.ending.good_len == 0 {
+                return Err(TimelineError::NothingWhole.into());
+            }
         }
         let end_ms = || walker.last.as_ref()?.ending.last_time_ms;
         walked.moment_ms = match (self.stop, &self.cut) {
