@@ -248,6 +248,16 @@ impl Server {
         }
     }
 
+    /// SIGSTOP, then waits for the main thread to stop. SIGCONT lets it go on.
+    #[track_caller]
+    pub fn freeze(&mut self) {
+        self.signal(Signal::SIGSTOP);
+        let pid = Pid::from_raw(self.pid().cast_signed());
+        wait_for("the server to stop", || {
+            (process_state(pid) == Some('T')).then_some(())
+        });
+    }
+
     /// Waits for the process to end by itself, as after `SHUTDOWN`.
     #[track_caller]
     pub fn wait(&mut self) -> Exit {

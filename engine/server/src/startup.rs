@@ -14,7 +14,7 @@ use crate::Fatal;
 use crate::acl::{Log, Users};
 use crate::clients::Clients;
 use crate::config::Loaded;
-use crate::event_loop::{EventLoop, LISTENERS, SIGNALS, Sources, WAKER};
+use crate::event_loop::{EventLoop, IoThreads, LISTENERS, SIGNALS, Sources, WAKER};
 use crate::host::{Instance, Services, configure_engine};
 use crate::memory::Memory;
 use crate::net::Listeners;
@@ -91,6 +91,7 @@ pub fn run(
             poll,
             listeners,
             signals,
+            io_threads: IoThreads::start(config.io_threads).map_err(cannot("start a thread"))?,
             unattended: false,
         },
         replication: Replication::new(Arc::clone(&waker)).map_err(cannot("start a thread"))?,

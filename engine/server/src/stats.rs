@@ -14,6 +14,9 @@ pub struct Stats {
     pub output_bytes: u64,
     pub reads: u64,
     pub writes: u64,
+    /// Those that threads other than the executor made.
+    pub threaded_reads: u64,
+    pub threaded_writes: u64,
     pub loop_turns: u64,
     pub input_limit_disconnections: u64,
     pub output_limit_disconnections: u64,

@@ -101,6 +101,18 @@ impl Client {
         self.profile.fate == Fate::Open && self.wait.is_none() && !self.output.is_backed_up(limit)
     }
 
+    #[inline]
+    pub fn has_work(&self, limit: &OutputLimit) -> bool {
+        self.input.has_backlog() && self.may_run(limit)
+    }
+
+    #[inline]
+    pub fn should_read(&self) -> bool {
+        // A primary does not wait for replies, so its socket can hold it back instead.
+        let is_held_back = self.profile.peer == Peer::Primary && self.wait.is_some();
+        self.input.is_readable() && self.profile.fate == Fate::Open && !is_held_back
+    }
+
     /// The bytes of commands that have not run, in a transaction or not.
     pub fn input_bytes(&self) -> usize {
         self.input.unread().len() + self.session.queued().map_or(0, |(_, bytes)| bytes)

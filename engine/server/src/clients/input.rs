@@ -81,7 +81,7 @@ impl Input {
     #[inline]
     pub fn receive(
         &mut self,
-        connection: &Connection,
+        connection: &mut Connection,
         shared: &mut SharedBuffer,
     ) -> io::Result<usize> {
         if self.buffer.capacity() == 0 {

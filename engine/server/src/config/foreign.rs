@@ -50,7 +50,7 @@ pub const IGNORED: &str = "
     commandlog-large-request-max-len commandlog-reply-larger-than commandlog-request-larger-than
     commandlog-slow-execution-max-len crash-log-enabled crash-memcheck-enabled disable-thp
     dual-channel-replication-enabled dynamic-hz extended-redis-compatibility hide-user-data-from-log
-    hll-sparse-max-bytes ignore-warnings io-threads io-threads-do-reads jemalloc-bg-thread
+    hll-sparse-max-bytes ignore-warnings io-threads-do-reads jemalloc-bg-thread
     key-memory-histograms lazyfree-lazy-eviction lazyfree-lazy-expire lazyfree-lazy-server-del
     lazyfree-lazy-user-del lazyfree-lazy-user-flush list-compress-depth lookahead
     lua-replicate-commands max-new-connections-per-cycle max-new-tls-connections-per-cycle

@@ -196,6 +196,8 @@ settings! {
     unix_socket: Option<PathBuf> = "unixsocket", OptionalPath, "", AtStart;
     /// Permissions of the Unix socket; 0 leaves them to the umask.
     unix_socket_mode: u32 = "unixsocketperm", Mode, "0", AtStart;
+    /// Threads that read and write sockets, counting the one that runs commands.
+    io_threads: usize = "io-threads", Integer(1, 128), "1", AtStart;
     /// Connections that may wait to be accepted.
     tcp_backlog: i32 = "tcp-backlog", Integer(0, i32::MAX), "511", AtStart;
     /// Seconds of silence before a peer is probed; 0 never probes.

@@ -53,7 +53,7 @@ impl EventLoop<'_> {
         }
     }
 
-    fn admit(&mut self, connection: Connection) -> io::Result<()> {
+    fn admit(&mut self, mut connection: Connection) -> io::Result<()> {
         let (config, users) = (&self.services.config, &self.services.users);
         if let Some(error) = refusal(config, users, self.clients.len(), connection.is_local()) {
             self.services.stats.connections_rejected += 1;

@@ -41,6 +41,9 @@ impl EventLoop<'_> {
     pub(super) fn flush_clients(&mut self, now: Instant) {
         let mut round = std::mem::take(&mut self.round);
         self.clients.to_flush.start_round(&mut round);
+        if self.is_worth_sharing(&round) {
+            self.send_ahead(&round, now);
+        }
         for &slot in &round {
             let Some(mut client) = self.clients.check_out(slot) else {
                 continue;
@@ -60,43 +63,43 @@ impl EventLoop<'_> {
         if client.profile.fate == Fate::Closed || breaks_output_limit(client, config, stats, now) {
             return false;
         }
-        if let Err(error) = self.send(client, now) {
-            debug!(
-                "Writing to {}: {error}",
-                client.profile.connection.peer_name()
-            );
-            return false;
+        let ready = client.output.sendable(self.released);
+        if !ready.is_empty() {
+            let sent = client.profile.connection.send(ready);
+            self.note_sent(client, sent, now);
+            if client.profile.fate == Fate::Closed {
+                return false;
+            }
         }
         if client.output.is_held() {
             self.clients.gated.push(client.slot);
         }
         // It may have been waiting for its replies to drain.
-        if client.input.has_backlog() && client.may_run(&self.services.config.output_limits.normal)
-        {
+        if client.has_work(&self.services.config.output_limits.normal) {
             self.clients.to_serve.push(client.slot);
         }
         client.profile.fate == Fate::Open || client.output.unsent() > 0
     }
 
-    fn send(&mut self, client: &mut Client, now: Instant) -> io::Result<()> {
-        let ready = client.output.sendable(self.released);
-        if ready.is_empty() {
-            return Ok(());
+    #[inline]
+    pub(super) fn note_sent(&mut self, client: &mut Client, sent: io::Result<usize>, now: Instant) {
+        let noted = sent.and_then(|sent| {
+            if sent > 0 {
+                client.output.mark_sent(sent);
+                client.profile.active_at = now;
+                self.services.stats.writes += 1;
+                self.services.stats.output_bytes += sent as u64;
+            }
+            let registry = self.services.sources.poll.registry();
+            (client.profile.connection).watch_for_room(registry, Token(client.slot))
+        });
+        if let Err(error) = noted {
+            debug!(
+                "Writing to {}: {error}",
+                client.profile.connection.peer_name()
+            );
+            client.profile.fate = Fate::Closed;
         }
-        let connection = &mut client.profile.connection;
-        let sent = connection.send(ready)?;
-        let socket_is_full = sent < ready.len();
-        if sent > 0 {
-            client.output.mark_sent(sent);
-            client.profile.active_at = now;
-            self.services.stats.writes += 1;
-            self.services.stats.output_bytes += sent as u64;
-        }
-        connection.watch_writes(
-            socket_is_full,
-            self.services.sources.poll.registry(),
-            Token(client.slot),
-        )
     }
 
     fn close(&mut self, mut client: Box<Client>) {

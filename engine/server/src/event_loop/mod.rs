@@ -7,6 +7,7 @@ mod accept;
 mod busy;
 mod cron;
 mod flush;
+mod io_threads;
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -27,6 +28,7 @@ use crate::process::cannot;
 use crate::process::signals::Signals;
 use crate::replication::Replicator;
 use cron::Cron;
+pub use io_threads::IoThreads;
 
 /// Any other token is a client's slot.
 pub const LISTENERS: Token = Token(usize::MAX - 1);
@@ -42,6 +44,7 @@ pub struct Sources {
     pub poll: Poll,
     pub listeners: Listeners,
     pub signals: Signals,
+    pub io_threads: Option<IoThreads>,
     /// A turn taken during a script may have used up the events of listeners and signals.
     pub unattended: bool,
 }
@@ -259,6 +262,9 @@ impl<'a> EventLoop<'a> {
     fn serve_clients(&mut self, now: Instant) {
         let mut round = std::mem::take(&mut self.round);
         self.clients.to_serve.start_round(&mut round);
+        if self.is_worth_sharing(&round) {
+            self.read_ahead(&round, now);
+        }
         for &slot in &round {
             if !self.services.storage.is_shut_down()
                 && let Some(mut client) = self.clients.check_out(slot)
@@ -277,19 +283,14 @@ impl<'a> EventLoop<'a> {
     /// not look at its replies until it has written its whole pipeline.
     fn serve(&mut self, client: &mut Client, now: Instant) {
         let limit = self.services.config.output_limits.normal;
-        let has_work = |client: &Client| client.input.has_backlog() && client.may_run(&limit);
-        // A primary does not wait for replies, so its socket can hold it back instead.
         let is_primary = client.profile.peer == Peer::Primary;
-        let should_read = |client: &Client| {
-            client.input.is_readable()
-                && client.profile.fate == Fate::Open
-                && !(is_primary && client.wait.is_some())
-        };
 
-        if should_read(client) && !has_work(client) {
-            self.receive(client, now);
+        if client.should_read() && !client.has_work(&limit) {
+            let connection = &mut client.profile.connection;
+            let received = client.input.receive(connection, &mut self.shared_input);
+            self.note_received(client, received, now);
         }
-        if has_work(client) {
+        if client.has_work(&limit) {
             let mut executor = Executor {
                 engine: self.engine,
                 services: self.services,
@@ -309,7 +310,7 @@ impl<'a> EventLoop<'a> {
             );
             self.services.stats.input_limit_disconnections += 1;
             client.profile.fate = Fate::Closed;
-        } else if has_work(client) || should_read(client) {
+        } else if client.has_work(&limit) || client.should_read() {
             self.clients.to_serve.push(client.slot);
         } else if client.input.has_ended()
             && client.profile.fate == Fate::Open
@@ -319,11 +320,9 @@ impl<'a> EventLoop<'a> {
         }
     }
 
-    fn receive(&mut self, client: &mut Client, now: Instant) {
-        match client
-            .input
-            .receive(&client.profile.connection, &mut self.shared_input)
-        {
+    #[inline]
+    fn note_received(&mut self, client: &mut Client, received: io::Result<usize>, now: Instant) {
+        match received {
             Ok(0) => {}
             Ok(bytes) => {
                 (client.profile.active_at, client.profile.heard_at) = (now, now);

@@ -46,6 +46,11 @@ impl Meter {
         self.offset = None;
     }
 
+    /// Takes in what other threads have just allocated, less what they freed, for this one.
+    pub fn count_in(&mut self, bytes: isize) {
+        self.offset = self.offset.map(|offset| offset.wrapping_add(bytes));
+    }
+
     #[inline]
     fn balances(&self) -> isize {
         allocator::thread_balance().wrapping_add(self.reaper_balance.load(SeqCst))

@@ -27,6 +27,8 @@ pub struct Connection {
     socket: Socket,
     /// `None` on a Unix socket.
     peer: Option<SocketAddr>,
+    /// The last write left something over.
+    is_full: bool,
     watching_writes: bool,
 }
 
@@ -35,6 +37,7 @@ impl Connection {
         Self {
             socket,
             peer,
+            is_full: false,
             watching_writes: false,
         }
     }
@@ -105,18 +108,14 @@ impl Connection {
         self.watching_writes
     }
 
-    /// Asks for, or stops, events that say there is room to write.
-    pub fn watch_writes(
-        &mut self,
-        wanted: bool,
-        registry: &Registry,
-        token: Token,
-    ) -> io::Result<()> {
-        if wanted == self.watching_writes {
+    /// Asks for events that say there is room to write, for as long as the socket is full.
+    #[inline]
+    pub fn watch_for_room(&mut self, registry: &Registry, token: Token) -> io::Result<()> {
+        if self.is_full == self.watching_writes {
             return Ok(());
         }
-        self.watching_writes = wanted;
-        let interest = if wanted {
+        self.watching_writes = self.is_full;
+        let interest = if self.is_full {
             Interest::READABLE | Interest::WRITABLE
         } else {
             Interest::READABLE
@@ -136,11 +135,14 @@ impl Connection {
     }
 
     /// Writes as much as fits, and says how much that was.
-    pub fn send(&self, bytes: &[u8]) -> io::Result<usize> {
-        match rustix::io::retry_on_intr(|| send(&self.socket, bytes, SendFlags::NOSIGNAL)) {
-            Err(Errno::AGAIN) => Ok(0),
-            result => Ok(result?),
-        }
+    pub fn send(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let sent =
+            match rustix::io::retry_on_intr(|| send(&self.socket, bytes, SendFlags::NOSIGNAL)) {
+                Err(Errno::AGAIN) => 0,
+                result => result?,
+            };
+        self.is_full = sent < bytes.len();
+        Ok(sent)
     }
 }
 

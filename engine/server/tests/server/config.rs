@@ -43,7 +43,7 @@ fn a_file_is_read_as_people_write_it_and_arguments_follow_it() {
         "\u{feff}# it's a comment\r\n\r\n  AppendFsync\tEverySec \r\nsave 900 1\r\nsave 300 10\r\n\
          dbfilename \"my dump.rdb\"\r\nauto-aof-rewrite-min-size 2MB\r\nhash-max-ziplist-value 1k\r\n\
          client-output-buffer-limit normal 1gb 0 0\r\nclient-output-buffer-limit pubsub 1 2 3\r\n\
-         maxmemory 0mb\r\nio-threads 4\r\nio-threads 2\r\ninclude extra-*.conf\r\nhz 20",
+         maxmemory 0mb\r\nlookahead 4\r\nlookahead 2\r\ninclude extra-*.conf\r\nhz 20",
     );
     fs::write(launch.folder().join("extra-1.conf"), "timeout 77\nhz 15\n").unwrap();
     let server = launch
@@ -70,7 +70,7 @@ fn a_file_is_read_as_people_write_it_and_arguments_follow_it() {
             ("hz", "30"),
         ],
     );
-    assert_eq!(server.log().matches("io-threads").count(), 1);
+    assert_eq!(server.log().matches("lookahead").count(), 1);
 
     let server = with_file("save 900 1\n").set("save", "").start();
     expect_settings(&mut server.client(), &[("save", "")]);

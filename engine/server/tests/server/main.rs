@@ -9,6 +9,7 @@ mod config_rewrite;
 mod debug;
 mod diagnostics;
 mod field_expiry;
+mod io_threads;
 mod lifecycle;
 mod limits;
 mod listeners;

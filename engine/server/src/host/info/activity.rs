@@ -70,6 +70,8 @@ pub(super) fn stats(report: &mut Report, host: &mut ServerHost<'_>, call: &mut H
         ("total_error_replies", commands.error_replies),
         ("total_reads_processed", server.reads),
         ("total_writes_processed", server.writes),
+        ("io_threaded_reads_processed", server.threaded_reads),
+        ("io_threaded_writes_processed", server.threaded_writes),
         (
             "client_query_buffer_limit_disconnections",
             server.input_limit_disconnections,

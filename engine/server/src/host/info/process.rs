@@ -63,7 +63,7 @@ pub(super) fn server(report: &mut Report, host: &mut ServerHost<'_>, _: &mut Hos
     );
     let file = instance.config_file.as_ref().map(|file| file.path.clone());
     report.field("config_file", file.unwrap_or_default().display());
-    report.field("io_threads_active", 0);
+    report.field("io_threads_active", u8::from(config.io_threads > 1));
 }
 
 pub(super) fn memory(report: &mut Report, host: &mut ServerHost<'_>, call: &mut HostCall<'_>) {
