@@ -36,6 +36,10 @@ pub fn measures(shape: Shape) -> Vec<Measure> {
     for (command, target, job) in [("verify", 5.0, verify as Job), ("convert", 4.0, convert)] {
         for (form, what) in [(Form::Hybrid, "hybrid"), (Form::Log, "log")] {
             for (writer, suffix) in [(None, ""), (stock, "-stock")] {
+                // Valkey 9.1's checker refuses the RDB base that its own server writes.
+                if (command, form, writer) == ("verify", Form::Hybrid, None) {
+                    continue;
+                }
                 let name = format!("aoftool-{command}-{what}{suffix}");
                 measures.push(measure(&name, target, form, writer, job));
             }
