@@ -51,7 +51,11 @@ pub fn measures(shape: Shape) -> Vec<Measure> {
 /// Gives the milliseconds that a product takes.
 type Job = fn(&mut Bench, Product, Files) -> f64;
 
-fn verify(bench: &mut Bench, product: Product, files: Files) -> f64 {
+fn verify(bench: &mut Bench, product: Product, mut files: Files) -> f64 {
+    // Valkey 9.1's checker rejects an AOF whose base Valkey wrote.
+    if files.writer == Product::Valkey91 {
+        files.writer = STOCK_WRITER;
+    }
     let (program, verb, file) = match (product, files.form) {
         (Product::Holdfast, Form::Rdb) => ("rdbtool", Some("verify"), "dump.rdb"),
         (Product::Holdfast, _) => ("aoftool", Some("verify"), MANIFEST),
