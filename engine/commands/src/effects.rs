@@ -26,6 +26,9 @@ pub struct Effects {
     /// Commands for replicas alone. They join the feed behind the pending effects, so that a frame
     /// of the log is one run of the stream.
     asides: Vec<u8>,
+    /// Field expiry has been recorded, and the feed has yet to hear of it. That includes the replay
+    /// at the start, whose commands may come back as the backlog.
+    has_field_expiry: bool,
     pending: Vec<u8>,
     /// The database that a reader of the stream has selected at its end, if known.
     selected: Option<usize>,
@@ -70,6 +73,11 @@ impl Effects {
         /// One huge command should not leave a huge buffer behind.
         const KEPT_CAPACITY: usize = 4 << 20;
         self.feed_pending();
+        if let Some(feed) = &mut self.feed
+            && std::mem::take(&mut self.has_field_expiry)
+        {
+            feed.note_field_expiry();
+        }
         self.fed_from = self.fed_from.and(Some(0));
         for buffer in [&mut self.pending, &mut self.recorded, &mut self.asides] {
             buffer.clear();
@@ -101,6 +109,7 @@ impl Effects {
 
     #[inline]
     pub(crate) fn record(&mut self, argv: &[impl AsRef<[u8]>]) {
+        self.has_field_expiry |= matches!(argv[0].as_ref(), b"HPEXPIREAT" | b"HPERSIST");
         self.record_with(|out| write_command(out, argv));
     }
 

@@ -14,6 +14,8 @@ pub struct Feed {
     branched_from: Option<(ReplicationId, u64)>,
     /// The bytes just before `point`.
     backlog: VecDeque<u8>,
+    /// No command beyond this offset is about the expiry of a hash's fields.
+    field_expiry_until: u64,
 }
 
 impl Feed {
@@ -23,6 +25,7 @@ impl Feed {
             point,
             branched_from: None,
             backlog: backlog.into(),
+            field_expiry_until: 0,
         }
     }
 
@@ -46,6 +49,15 @@ impl Feed {
         self.backlog.extend(bytes);
         self.point.offset += bytes.len() as u64;
         self.point.db = db;
+    }
+
+    pub(crate) fn note_field_expiry(&mut self) {
+        self.field_expiry_until = self.point.offset;
+    }
+
+    /// Whether a reader that goes on from `offset` may meet the expiry of a hash's fields.
+    pub fn has_field_expiry_from(&self, offset: u64) -> bool {
+        offset < self.field_expiry_until
     }
 
     /// The offset of the oldest byte that is still here.

@@ -199,6 +199,11 @@ impl User {
         self.enabled && (self.needs_no_password || matched.into())
     }
 
+    /// Whether this is one of its passwords. A user that needs none has none.
+    pub fn has_password(&self, password: &[u8]) -> bool {
+        !self.needs_no_password && self.accepts(&digest(password))
+    }
+
     fn all_selectors(&self) -> impl Iterator<Item = &Selector> {
         std::iter::once(&self.root).chain(&self.selectors)
     }

@@ -178,6 +178,9 @@ impl<'a> EventLoop<'a> {
         self.engine.stats = stand_in.stats;
         configure_engine(self.engine, &self.services.config);
         self.services.tune(self.engine, self.clients);
+        // A replica's guard reads these, and must not take a primary that waits for it for empty.
+        let released = self.services.released();
+        (self.services.safe_key_counts).refresh(&self.engine.store, released);
         self.replicator().start();
         info!("Ready to accept connections");
     }

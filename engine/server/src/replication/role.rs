@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use holdfast_commands::Feed;
 use holdfast_format::replication::StreamPoint;
-use tracing::info;
+use tracing::{info, warn};
 
 use super::{Replicator, Upstream, new_id};
 use crate::clients::{Awaited, Fate};
@@ -15,9 +15,23 @@ impl Replicator<'_> {
     pub fn start(&mut self) {
         match self.config.primary.clone() {
             Some(primary) => self.follow(primary, false),
-            None => self.lead(),
+            None => {
+                self.doubt_recovered_data();
+                self.lead();
+            }
         }
         self.reconsider();
+    }
+
+    /// The log does not say which of its changes the replicas had, so all count as new.
+    fn doubt_recovered_data(&mut self) {
+        let (needed, store) = (self.config.replicas_to_ack, &mut self.engine.store);
+        if needed > 0 && (self.engine.effects.feed().is_some() || store.key_count() > 0) {
+            warn!("Reads wait until min-replicas-to-ack ({needed}) replicas have the loaded data");
+            self.state.replicas.doubt_beyond(self.storage.released());
+            store.db(0).stamp_everything();
+            store.take_observed();
+        }
     }
 
     /// Follows the settings, after a command has changed them.

@@ -96,3 +96,95 @@ fn with_too_few_replicas_writes_are_refused_and_reads_are_not() {
         assert!(client.run("SET a 4").error().starts_with("NOREPLICAS"));
     }
 }
+
+#[test]
+fn a_restarted_primary_shows_nothing_that_no_replica_has() {
+    let mut primary = holdfast().set("min-replicas-to-ack", "1").start();
+    let mut replica = replica_of(&primary, holdfast());
+    wait_until("a write", || !primary.client().run("SET old 1").is_error());
+    replica.signal(Signal::SIGSTOP);
+    let _writer = start_writing(&primary, &["SET", "lock", "mine"]);
+    primary.client().wait_for_info("aof_unsynced_bytes", "0");
+    replica.kill();
+    // After two starts it no longer knows the replica's history.
+    primary.restart();
+    primary.client().wait_for_info("aof_unsynced_bytes", "0");
+    primary.restart();
+
+    let mut reader = primary.client();
+    reader.send(&["GET", "lock"]);
+    let mut observer = primary.client();
+    wait_until("the read", || {
+        (observer.run("INFO commandstats").text()).contains("cmdstat_get")
+    });
+    observer.run_ok("PING");
+    assert!(!has_reply(&reader));
+    replica.restart();
+    assert_eq!(reader.read().text(), "mine");
+    assert_eq!(replica.client().run("GET lock").text(), "mine");
+}
+
+/// Stands in for a replica on `port` that has all of the stream so far.
+fn attach_by_hand(primary: &Server, port: &str) -> Client {
+    let mut link = primary.client();
+    link.run_ok(&format!("REPLCONF listening-port {port}"));
+    let (id, offset) = (
+        link.info("master_replid"),
+        link.info_int("master_repl_offset"),
+    );
+    let answer = link.run(&format!("PSYNC {id} {}", offset + 1));
+    assert_eq!(answer.text(), "CONTINUE");
+    acknowledge(primary, &mut link, offset, offset);
+    link
+}
+
+/// Returns once the primary has heard it, and has sent whatever that let go.
+fn acknowledge(primary: &Server, link: &mut Client, applied: i64, synced: i64) {
+    let mut observer = primary.client();
+    let mut heard = || {
+        let stats = observer.info("cmdstat_replconf");
+        stats.split(',').next().unwrap().to_owned()
+    };
+    let before = heard();
+    let [applied, synced] = [applied, synced].map(|offset| offset.to_string());
+    link.send(&["REPLCONF", "ACK", &applied, "FACK", &synced]);
+    wait_until("the acknowledgement", || heard() != before);
+    heard();
+}
+
+/// The offset up to which replicas have been sent the stream, once the log is synced.
+fn sent_offset(primary: &Server) -> i64 {
+    primary.client().wait_for_info("aof_unsynced_bytes", "0");
+    primary.client().info_int("master_repl_offset")
+}
+
+#[test]
+fn a_replica_is_not_believed_beyond_what_it_was_sent() {
+    let primary = holdfast().set("min-replicas-to-ack", "1").start();
+    let mut link = attach_by_hand(&primary, "1");
+    acknowledge(&primary, &mut link, 1 << 40, 1 << 40);
+    acknowledge(&primary, &mut link, 0, 1 << 40);
+    let mut writer = start_writing(&primary, &["SET", "lock", "mine"]);
+    let offset = sent_offset(&primary);
+    assert!(!has_reply(&writer));
+    acknowledge(&primary, &mut link, offset, offset);
+    assert_eq!(writer.read().text(), "OK");
+}
+
+#[test]
+fn a_replica_whose_old_connection_lingers_counts_once() {
+    let primary = holdfast().set("min-replicas-to-ack", "2").start();
+    let mut links = ["1", "1"].map(|port| attach_by_hand(&primary, port));
+    let refusal = primary.client().run("SET lock mine");
+    assert!(refusal.error().starts_with("NOREPLICAS"));
+
+    let mut other = attach_by_hand(&primary, "2");
+    let mut writer = start_writing(&primary, &["SET", "lock", "mine"]);
+    let offset = sent_offset(&primary);
+    for link in &mut links {
+        acknowledge(&primary, link, offset, offset);
+    }
+    assert!(!has_reply(&writer));
+    acknowledge(&primary, &mut other, offset, offset);
+    assert_eq!(writer.read().text(), "OK");
+}

@@ -1,5 +1,6 @@
 //! A restart is not a full sync, unless that is the only way to stay equal.
 
+use holdfast_format::resp::write_command;
 use holdfast_testkit::{ReplyExt, Signal};
 
 use super::*;
@@ -90,5 +91,46 @@ fn a_replica_that_was_written_to_on_its_own_syncs_in_full() {
     primary.client().fill("more:", 10);
     replica.restart();
     replica.assert_mirrors(&primary, "after it had been a primary");
+    assert_eq!(primary.syncs(), (2, 0));
+}
+
+#[test]
+fn writes_that_the_log_missed_are_never_taken_for_part_of_its_history() {
+    let (mut primary, mut replica) = pair();
+    primary.client().run_ok("SET first 1");
+    replica.catch_up_with(&primary);
+    replica.terminate();
+    let mut client = primary.client();
+    for line in [
+        "CONFIG SET appendonly no",
+        "SET unlogged 1",
+        "CONFIG SET appendonly yes",
+        "SET last 1",
+    ] {
+        client.run_ok(line);
+    }
+    primary.restart();
+    replica.restart();
+    replica.assert_mirrors(&primary, "across a gap in the log");
+    assert_eq!(primary.syncs(), (1, 0));
+}
+
+#[test]
+fn a_log_that_a_stock_server_has_added_to_syncs_in_full() {
+    let (primary, mut replica) = pair();
+    primary.client().run_ok("SET shared 1");
+    replica.catch_up_with(&primary);
+    replica.terminate();
+    let files = replica.folder().files();
+    let is_live = |name: &&String| name.ends_with(".incr.aof") && !name.contains("history");
+    let (name, mut log) = (files.keys().find(is_live))
+        .map(|name| (name, files[name].clone()))
+        .unwrap();
+    write_command(&mut log, &["SELECT", "0"]);
+    write_command(&mut log, &["SET", "stray", "1"]);
+    std::fs::write(replica.folder().join(name), log).unwrap();
+    primary.client().fill("more:", 10);
+    replica.restart();
+    replica.assert_mirrors(&primary, "after a stock server's visit");
     assert_eq!(primary.syncs(), (2, 0));
 }

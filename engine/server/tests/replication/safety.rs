@@ -125,3 +125,38 @@ fn a_primary_that_was_emptied_on_purpose_is_followed() {
     replica.assert_mirrors(&primary, "after FLUSHALL");
     assert_eq!(primary.syncs(), (2, 0));
 }
+
+#[test]
+fn a_replica_that_gave_up_on_the_stream_still_knows_its_primary() {
+    let primary = holdfast().start();
+    let replica = replica_of(&primary, holdfast().set("databases", "2"));
+    let mut client = primary.client();
+    client.fill("key:", 10);
+    replica.catch_up_with(&primary);
+    for line in ["SELECT 5", "SET a 1", "FLUSHALL", "SELECT 0", "SET b 1"] {
+        client.run_ok(line);
+    }
+    wait_until("a full sync", || primary.syncs().0 == 2);
+    replica.catch_up_with(&primary);
+    assert_eq!(replica.client().run("DBSIZE").int(), 1);
+}
+
+#[test]
+fn a_replica_is_shown_no_password_but_the_one_that_it_logged_in_with() {
+    let primary = holdfast().set("masterauth", "hunter2").start();
+    primary.client().run_ok("HSETEX h EX 9000 FIELDS 1 a 1");
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let mut link = primary.client();
+    link.run_ok(&format!("REPLCONF listening-port {port}"));
+    link.send(&["PSYNC", "?", "-1"]);
+    // Each attempt to learn its release is cut short after the command's name.
+    listener.set_nonblocking(true).unwrap();
+    wait_until("the refusal", || {
+        if let Ok((asker, _)) = listener.accept() {
+            let name = BufReader::new(asker).lines().nth(2).unwrap().unwrap();
+            assert_eq!(name, "INFO");
+        }
+        primary.log().contains("Refused to sync")
+    });
+}

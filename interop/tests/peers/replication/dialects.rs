@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use holdfast_testkit::{Folder, Product, Server, wait_until};
+use holdfast_testkit::{Folder, Product, Server, Signal, wait_until};
 
 use super::launch;
 use crate::output_of;
@@ -55,4 +55,33 @@ fn redis_cli_fetches_a_dump() {
         let reader = product.launch().in_folder(&folder).start();
         (reader.state()).assert_same(&primary.state(), &product.to_string());
     }
+}
+
+#[test]
+fn the_first_field_expiry_in_the_stream_stops_only_a_replica_that_lacks_it() {
+    let mut primary = launch(Product::Holdfast).start();
+    let [mut old, new] =
+        [Product::Redis72, Product::Redis74].map(|product| launch(product).start());
+    primary.client().run_ok("HSET h a 1 b 2");
+    for replica in [&old, &new] {
+        replica.follow(&primary);
+    }
+    let before = primary.state();
+    primary.client().run_ok("HEXPIRE h 9000 FIELDS 1 a");
+    primary.client().run_ok("SET later 1");
+    for server in [&primary, &old] {
+        wait_until("the refusal", || {
+            server.log().contains("hash field expiry needs Redis 7.4")
+        });
+    }
+    new.assert_mirrors(&primary, "with field expiry");
+    old.state().assert_same(&before, "after the refusal");
+
+    // The backlog that is rebuilt from the log still has the command, though the data is clear.
+    old.signal(Signal::SIGSTOP);
+    primary.client().run_ok("HPERSIST h FIELDS 1 a");
+    primary.restart();
+    old.signal(Signal::SIGCONT);
+    old.assert_mirrors(&primary, "without field expiry");
+    assert!(!old.log().contains("unknown command"));
 }

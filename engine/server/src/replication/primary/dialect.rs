@@ -1,7 +1,7 @@
-//! Chooses the form of a replica's snapshot.
+//! Chooses the form of a replica's snapshot, and finds the replicas that cannot hold the data.
 //!
-//! A stock replica drops its own data before it finds that it cannot load ours, so one that is not
-//! known to load it is refused instead.
+//! A stock replica drops its own data before it finds that it cannot load ours, and goes on past a
+//! command that it lacks. So one that is not known to hold the data is refused instead.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -24,6 +24,11 @@ pub struct Needs {
 }
 
 impl Needs {
+    pub const FIELD_EXPIRY: Self = Self {
+        field_expiry: true,
+        short_back_lengths: false,
+    };
+
     pub fn of(store: &Store) -> Self {
         Self {
             field_expiry: store.has_field_expiry(),
@@ -63,17 +68,17 @@ pub fn target_of_release(family: Family, release: &str) -> Option<Target> {
 
 /// The only password that a replica may be shown: that of the user it has itself logged in as.
 pub fn credentials_for(replica: &Profile, config: &Config) -> Credentials {
-    let name = &*replica.login.user().name;
-    let is_default = name == b"default";
-    let own = config.primary_credentials();
-    if !own.password.is_empty() && (own.user == name || (own.user.is_empty() && is_default)) {
-        return own;
-    }
-    let password = is_default.then(|| config.password.clone());
-    Credentials {
+    let user = replica.login.user();
+    let required = Credentials {
         user: Vec::new(),
-        password: password.unwrap_or_default(),
-    }
+        password: config.password.clone(),
+    };
+    let is_its_own = |it: &Credentials| {
+        let is_named = it.user == *user.name || (it.user.is_empty() && *user.name == *b"default");
+        is_named && user.has_password(&it.password)
+    };
+    let mut known = [config.primary_credentials(), required].into_iter();
+    known.find(is_its_own).unwrap_or_default()
 }
 
 /// Asks a replica for its version, which Redis does not give when it connects.

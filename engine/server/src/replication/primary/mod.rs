@@ -3,6 +3,7 @@
 mod dialect;
 mod quorum;
 mod transfer;
+mod vetting;
 
 use std::time::{Duration, Instant};
 
@@ -42,8 +43,6 @@ enum Stage {
     /// It is about to be told that it can go on where it left off.
     Continuing,
     AwaitingSnapshot,
-    /// The data needs a later format, and the replica is being asked for its version.
-    Identifying(Errand<Option<Target>>),
     Receiving,
     /// Anything sent now would hide the mark at the end of its snapshot.
     Loading,
@@ -57,6 +56,8 @@ pub struct Replica {
     greeting: Greeting,
     /// It came with SYNC, and so knows nothing of offsets.
     is_mute: bool,
+    /// The data needs a later release, and it is being asked for its own.
+    inquiry: Option<Errand<Option<Target>>>,
     stage: Stage,
     stage_since: Instant,
     /// The offset of the next byte to send it, once its snapshot has been taken.
@@ -76,7 +77,7 @@ impl Replica {
     /// As INFO names it.
     pub fn state_name(&self) -> &'static str {
         match self.stage {
-            Stage::AwaitingSnapshot | Stage::Identifying(_) => "wait_bgsave",
+            Stage::AwaitingSnapshot => "wait_bgsave",
             Stage::Receiving | Stage::Loading => "send_bulk",
             Stage::Continuing | Stage::Online => "online",
         }
@@ -110,6 +111,15 @@ pub struct SyncCounts {
     pub full: u64,
     pub partial: u64,
     pub partial_refused: u64,
+}
+
+impl SyncCounts {
+    fn turn_partial_into_full(&mut self) {
+        // The counts may have been reset meanwhile.
+        self.partial = self.partial.saturating_sub(1);
+        self.partial_refused += 1;
+        self.full += 1;
+    }
 }
 
 #[derive(Default)]
@@ -178,6 +188,7 @@ impl Replicator<'_> {
             address,
             greeting,
             is_mute: reached.is_none(),
+            inquiry: None,
             stage,
             stage_since: Instant::now(),
             next,
@@ -191,12 +202,13 @@ impl Replicator<'_> {
     }
 
     pub(super) fn stream_to_replicas(&mut self) {
+        self.vet_for_stream();
         let (replicas, effects) = (&mut self.state.replicas, &mut self.engine.effects);
         let Some(feed) = effects.feed_mut() else {
             return;
         };
         let end = self.state.milestones.offset_at(self.storage.released());
-        for replica in &mut replicas.list {
+        for replica in replicas.list.iter_mut().filter(|it| it.inquiry.is_none()) {
             if let Stage::Continuing = replica.stage {
                 let id = feed.point().id;
                 let name = (replica.greeting.takes_new_id).then(|| format!(" {id}"));
@@ -255,7 +267,7 @@ impl Replicator<'_> {
                 Stage::Receiving if is_sending => profile.active_at,
                 Stage::Loading | Stage::Online if !replica.is_mute => profile.heard_at,
                 Stage::Loading | Stage::Online | Stage::Continuing => return None,
-                Stage::AwaitingSnapshot | Stage::Identifying(_) | Stage::Receiving => {
+                Stage::AwaitingSnapshot | Stage::Receiving => {
                     replica.send(clients, b"\n");
                     return None;
                 }

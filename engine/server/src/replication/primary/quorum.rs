@@ -6,7 +6,7 @@ use holdfast_store::Epoch;
 
 use super::{Replica, Replicas, Stage};
 use crate::clients::Slot;
-use crate::config::Config;
+use crate::config::{Address, Config};
 use crate::replication::Replicator;
 
 /// A stock replica answers at once, before it has synced, and so has to be asked again.
@@ -15,7 +15,8 @@ const ASK_AGAIN_AFTER: Duration = Duration::from_millis(5);
 #[derive(Default)]
 pub(super) struct Quorum {
     /// With `min-replicas-to-ack`: how far enough replicas have synced. Neither part goes back.
-    reached: Option<(u64, Epoch)>,
+    /// After a restart there is no offset, until they have said.
+    reached: Option<(Option<u64>, Epoch)>,
     wants_acks: bool,
     ask_again_at: Option<Instant>,
 }
@@ -26,6 +27,11 @@ impl Replicas {
         let Some(replica) = self.list.iter_mut().find(|replica| replica.slot == slot) else {
             return;
         };
+        // The quorum never goes back, so one false claim would open the gate for good.
+        if Some(applied) > replica.next {
+            return;
+        }
+        let synced = synced.map(|synced| if synced > applied { 0 } else { synced });
         if let Stage::Loading = replica.stage {
             replica.enter(Stage::Online);
         }
@@ -36,6 +42,12 @@ impl Replicas {
     /// Has the replicas asked, in this turn, how far they have got.
     pub fn want_acks(&mut self) {
         self.quorum.wants_acks = true;
+    }
+
+    /// Holds back every change later than `epoch` until enough replicas have it, even one that
+    /// the stream has passed already.
+    pub(in crate::replication) fn doubt_beyond(&mut self, epoch: Epoch) {
+        self.quorum.reached = Some((None, epoch));
     }
 
     pub(in crate::replication) fn wants_acks(&self) -> bool {
@@ -61,8 +73,8 @@ impl Replicas {
     }
 
     pub(in crate::replication) fn are_enough(&self, config: &Config, now: Instant) -> bool {
-        let with_log = self.good(config, now).filter(|it| it.synced.is_some());
-        with_log.count() >= config.replicas_to_ack as usize
+        let needed = config.replicas_to_ack as usize;
+        (needed == 0 || synced_by_server(self.good(config, now)).len() >= needed)
             && (config.max_lag_seconds == 0
                 || self.good(config, now).count() >= config.replicas_to_write as usize)
     }
@@ -70,6 +82,20 @@ impl Replicas {
     pub(super) fn next_ask_in(&self) -> Option<Duration> {
         (self.quorum.ask_again_at).map(|at| at.saturating_duration_since(Instant::now()))
     }
+}
+
+/// How far each server with a log has synced, furthest first. A server that has reconnected counts
+/// once, though its old connection may linger until `repl-timeout`.
+fn synced_by_server<'a>(replicas: impl Iterator<Item = &'a Replica>) -> Vec<u64> {
+    let mut servers: Vec<(&Address, Option<u64>)> = Vec::new();
+    for replica in replicas {
+        // They come in order of arrival.
+        servers.retain(|(address, _)| **address != replica.address);
+        servers.push((&replica.address, replica.synced));
+    }
+    let mut synced: Vec<_> = servers.into_iter().filter_map(|it| it.1).collect();
+    synced.sort_unstable_by(|left, right| right.cmp(left));
+    synced
 }
 
 impl Replicator<'_> {
@@ -96,12 +122,12 @@ impl Replicator<'_> {
             return;
         };
         // What was written before the rule applied is not held back by it.
-        let start = (point.offset, self.storage.released());
+        let start = (Some(point.offset), self.storage.released());
         let (offset, epoch) = replicas.quorum.reached.unwrap_or(start);
-        let mut synced: Vec<_> = replicas.acknowledged(true).collect();
-        synced.sort_unstable_by(|left, right| right.cmp(left));
-        let offset = offset.max(synced.get(needed - 1).copied().unwrap_or(0));
-        let epoch = epoch.max(self.state.milestones.epoch_at(offset));
+        let synced = synced_by_server(replicas.iter().filter(|it| it.is_online()));
+        // A replica says 0 until the snapshot that it was sent is on its disk.
+        let offset = offset.max(synced.get(needed - 1).copied().filter(|&it| it > 0));
+        let epoch = offset.map_or(epoch, |it| epoch.max(self.state.milestones.epoch_at(it)));
         replicas.quorum.reached = Some((offset, epoch));
 
         let is_syncing = |it: &Replica| it.synced.is_some_and(|synced| synced < it.applied);

@@ -2,18 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek};
-use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::{Duration, Instant};
 
-use holdfast_format::rdb::Target;
 use holdfast_store::Epoch;
 use mio::Interest;
 use mio::unix::SourceFd;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
-use tracing::{info, warn};
+use tracing::info;
 
-use super::dialect::{self, Needs};
+use super::dialect::Needs;
 use super::{Replica, Stage, WINDOW_BYTES};
 use crate::clients::Fate;
 use crate::event_loop::WAKER;
@@ -44,8 +42,8 @@ impl Transfer {
     }
 }
 
-fn is_waiting(replica: &Replica) -> bool {
-    matches!(replica.stage, Stage::AwaitingSnapshot)
+pub(super) fn is_waiting(replica: &Replica) -> bool {
+    matches!(replica.stage, Stage::AwaitingSnapshot) && replica.inquiry.is_none()
 }
 
 fn is_receiving(replica: &Replica) -> bool {
@@ -55,11 +53,9 @@ fn is_receiving(replica: &Replica) -> bool {
 impl Replicator<'_> {
     pub(in crate::replication) fn advance_transfer(&mut self, now: Instant) {
         self.state.replicas.is_flowing = false;
+        self.identify_replicas();
         if self.state.replicas.iter().all(Replica::is_online) {
             return self.end_transfer();
-        }
-        if self.state.replicas.transfer.is_none() {
-            self.identify_replicas();
         }
         let stepped = match self.state.replicas.transfer {
             None => self.start_transfer(now),
@@ -80,47 +76,6 @@ impl Replicator<'_> {
         }
     }
 
-    /// Takes the answers of the replicas that were asked for their versions.
-    fn identify_replicas(&mut self) {
-        for replica in &mut self.state.replicas.list {
-            if let Stage::Identifying(errand) = &replica.stage
-                && let Some(target) = errand.take_outcome()
-            {
-                // One that will not say is taken for the oldest that we serve.
-                replica.greeting.target = target.or(Some(Target::Redis72));
-                replica.stage = Stage::AwaitingSnapshot;
-            }
-        }
-    }
-
-    /// Leaves waiting only the replicas that are known to load the data.
-    fn vet_replicas(&mut self, needs: Needs) {
-        let (config, runner) = (&*self.config, &self.state.runner);
-        self.state.replicas.list.retain_mut(|replica| {
-            let refusal = needs.form_for(replica.greeting.target).err();
-            let client = self.clients.get_mut(replica.slot);
-            let (true, Some(reason), Some(client)) = (is_waiting(replica), refusal, client) else {
-                return true;
-            };
-            if let (None, Some(ip)) = (replica.greeting.target, client.profile.connection.peer_ip())
-            {
-                let at = SocketAddr::new(ip, replica.address.port);
-                let credentials = dialect::credentials_for(&client.profile, config);
-                let errand = runner.run(move |interest| dialect::probe(at, &credentials, interest));
-                replica.stage = Stage::Identifying(errand);
-                return true;
-            }
-            let refusal = format!("{reason}, and the replica is older or would not answer INFO");
-            warn!("Refused to sync replica {}: {refusal}", replica.address);
-            client
-                .output
-                .reply
-                .error(format!("ERR Refusing a full sync: {refusal}"));
-            self.clients.close(replica.slot, Fate::Draining);
-            false
-        });
-    }
-
     /// Whether the replicas that wait have waited long enough for others to join them.
     fn is_gathered(&self, now: Instant) -> bool {
         let waiting = self.state.replicas.iter().filter(|it| is_waiting(it));
@@ -138,7 +93,7 @@ impl Replicator<'_> {
             return Ok(());
         }
         let needs = Needs::of(&self.engine.store);
-        self.vet_replicas(needs);
+        self.vet_for_snapshot(needs);
         let diskless = self.config.diskless_sync;
         let kind_for = |replica: &Replica| {
             let target = needs.form_for(replica.greeting.target).ok()?;

@@ -30,8 +30,9 @@ pub enum Setback {
     #[error("its snapshot cannot be loaded, so the data here stays as it is: {0}")]
     Unloadable(String),
     #[error(
-        "it came back empty, with an unrelated history, and following it would erase the data \
-         here. REPLICAOF with its address follows it anyway, and REPLICAOF NO ONE keeps this data"
+        "it came back empty, or began so and still has fewer keys, and it shares no known history \
+         with this server. Following it would erase the data here. REPLICAOF with its address \
+         follows it anyway, and REPLICAOF NO ONE keeps this data"
     )]
     CameBackEmpty { run: Option<String> },
 }

@@ -73,6 +73,8 @@ pub struct Upstream {
     is_ordered: bool,
     /// The run of the primary that was found to have come back empty.
     shunned_run: Option<String>,
+    /// The history that the data here came from, once its stream has been abandoned.
+    abandoned_id: Option<ReplicationId>,
     failures: u32,
 }
 
@@ -88,6 +90,7 @@ impl Upstream {
             progress: Arc::default(),
             is_ordered,
             shunned_run: None,
+            abandoned_id: None,
             failures: 0,
         }
     }
@@ -192,9 +195,13 @@ impl Replicator<'_> {
         let keys = self.engine.store.key_count() as u64;
         (persists && keys > 0 && !upstream.is_ordered).then(|| Guard {
             keys,
-            id: self.engine.effects.feed().map(|feed| feed.point().id),
+            id: self.stream_id().or(upstream.abandoned_id),
             shunned_run: upstream.shunned_run.clone(),
         })
+    }
+
+    fn stream_id(&self) -> Option<ReplicationId> {
+        self.engine.effects.feed().map(|feed| feed.point().id)
     }
 
     fn connect(&mut self) {
@@ -387,8 +394,10 @@ impl Replicator<'_> {
     /// Gives up on a stream that could not be applied. The data may be between two of its points,
     /// so only a full sync will do.
     pub fn abandon_stream(&mut self, cause: &str) {
+        let id = self.stream_id();
         self.restart_stream(None);
         if let Some(upstream) = &mut self.state.upstream {
+            upstream.abandoned_id = id;
             upstream.go_down(format!("{cause}; trying a full sync"), RETRY_SYNC);
         }
     }
