@@ -8,6 +8,7 @@ mod moments;
 mod refusals;
 mod repair;
 mod replay;
+mod replicas;
 mod restore;
 mod verify;
 
