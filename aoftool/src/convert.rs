@@ -3,7 +3,7 @@
 //! An AOF is written without frames or annotations, so that a server of any age loads it.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::slice;
 
 use holdfast_durable::snapshot::{Compression, write_commands, write_expiry_commands};
@@ -13,9 +13,7 @@ use holdfast_store::{Dict, Store};
 use holdfast_toolkit::convert::{Outcome, Plan, Rewrite};
 use holdfast_toolkit::dump::Dump;
 use holdfast_toolkit::rebuild::{Abilities, OnConflict, Rebuilder};
-use holdfast_toolkit::{
-    Destination, Failure, Filter, Report, Target, Task, help_with, is_pipe_name, safe_path, spool,
-};
+use holdfast_toolkit::{Destination, Failure, Filter, Report, Target, Task, help_with, spool};
 
 use crate::cut_off::CutOffOptions;
 use crate::source::{Input, Source};
@@ -59,9 +57,7 @@ impl Task for Convert {
             ));
         }
         let input = Input::open(path)?;
-        let place = input.place();
-        refuse_output_within(&place, &rewrite.output)?;
-        let destination = rewrite.destination(&[place])?;
+        let destination = rewrite.destination(&[input.place()])?;
         let (source, remarks) = input.load(path, &self.cut_off, &rewrite.filter)?;
         let report = if let Source::Log(state) = &source
             && let Some(target) = self.suited_target(&state.store)
@@ -191,24 +187,4 @@ fn begin_commands(out: &mut dyn Write) -> io::Result<()> {
     let mut command = Vec::new();
     write_command(&mut command, &["SELECT", "0"]);
     out.write_all(&command)
-}
-
-/// An output in the folder of a multi-part AOF could replace one of its files, or pass for one.
-fn refuse_output_within(input: &Path, output: &Path) -> Result<(), Failure> {
-    let folder = Path::new(".").join(output).parent().map(Path::canonicalize);
-    let places = [output.canonicalize().ok(), folder.and_then(Result::ok)];
-    match input.canonicalize() {
-        Ok(input)
-            if input.is_dir()
-                && !is_pipe_name(output)
-                && places
-                    .iter()
-                    .flatten()
-                    .any(|place| place.starts_with(&input)) =>
-        {
-            let cause = format!("it is inside {}, which is never changed", safe_path(&input));
-            Err(Failure::about(output, cause))
-        }
-        _ => Ok(()),
-    }
 }

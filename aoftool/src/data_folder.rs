@@ -41,7 +41,7 @@ impl FolderOptions {
             appendfilename: self.appendfilename.clone().unwrap_or(found.appendfilename),
             ..found
         };
-        let place = Output::new(Arc::new(OsDisk), dir, &[input.path()], self.force)?;
+        let place = Output::new(Arc::new(OsDisk), dir, &[input.place()], self.force)?;
         place.check_data_folder(&settings)?;
         Ok(NewFolder {
             dir,

@@ -5,6 +5,7 @@ mod convert;
 mod info;
 mod log;
 mod moments;
+mod paths;
 mod refusals;
 mod repair;
 mod replay;

@@ -228,10 +228,9 @@ fn an_output_replaces_nothing_unasked_and_never_its_input() {
     };
     fails_with(". --force", "the input");
     fails_with("appendonlydir/../appendonlydir --force", "the input");
-    fails_with(
-        "appendonlydir/appendonly.aof.saves --force",
-        "Not a directory",
-    );
+    fails_with("appendonlydir/appendonly.aof.saves --force", "own folder");
+    fs::write(folder.join("file"), "precious").unwrap();
+    fails_with("file --force", "Not a directory");
     fails_with("-", "cannot be the name");
     fails_with("no/such/folder", "No such file");
     fs::create_dir(folder.join("new")).unwrap();

@@ -233,7 +233,8 @@ fn a_stock_stamp_holds_into_the_next_file() {
         let options = format!("--until {time} --appendfilename appendonly.aof");
         assert_eq!(restored_keys(&folder, &options), expected);
     }
-    refused(&folder, ". --until 99", 2, "before the oldest");
+    let options = format!("{} --until 99", folder.path().display());
+    refused(&Folder::new(), &options, 2, "before the oldest");
 }
 
 #[test]

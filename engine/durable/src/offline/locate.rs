@@ -5,11 +5,14 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use holdfast_format::aof::{Batch, Flaw, Reader, Tail};
+
 use crate::disk::{Disk, DiskError, Folder};
 use crate::files::AofNames;
 use crate::history::{History, PACKED_SUFFIX};
 use crate::recovery::{ReadError, Survey};
 use crate::settings::Settings;
+use crate::snapshot::is_rdb;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LocateError {
@@ -23,8 +26,19 @@ pub enum LocateError {
     Several(Vec<PathBuf>),
     #[error("this looks like a manifest, but a manifest's name ends in .manifest")]
     MisnamedManifest,
+    #[error("this is no AOF or RDB. If it is an archive of one, unpack it first")]
+    NotAnAof,
     #[error("the name is not UTF-8")]
     NameNotText,
+}
+
+/// Whether the whole of a file would pass for a torn tail, and so for a sound log of no data.
+fn is_all_foreign(bytes: &[u8]) -> bool {
+    let mut reader = Reader::new(bytes, 0);
+    !is_rdb(bytes)
+        && reader.header().is_none()
+        && !reader.fill(&mut Batch::default(), 1)
+        && matches!(reader.finish().tail, Tail::Torn(Flaw::NotACommand(_)))
 }
 
 /// Where an AOF is. Its files have not been read.
@@ -72,8 +86,13 @@ impl Aof {
         if let Some(stem) = name.strip_suffix(AofNames::MANIFEST_SUFFIX) {
             return Ok(Self::with_manifest(folder, stem));
         }
-        if folder.read_existing(name)?.starts_with(b"file ") {
+        let bytes = folder.read_existing(name)?;
+        if bytes.starts_with(b"file ") {
             return Err(LocateError::MisnamedManifest);
+        }
+        // Under a log's name, it gets the verdict that a server would give.
+        if !name.ends_with(".aof") && is_all_foreign(&bytes) {
+            return Err(LocateError::NotAnAof);
         }
         // A packed file of a generation goes by its plain name, as in a manifest.
         let plain = name.strip_suffix(PACKED_SUFFIX);

@@ -13,6 +13,8 @@ pub enum OutputError {
     Exists(PathBuf),
     #[error("{0:?} is, or holds, the input, which is never changed")]
     IsInput(PathBuf),
+    #[error("{0:?} is inside the log's own folder, which is never changed: name another place")]
+    WithinInput(PathBuf),
     #[error("a server is using {0:?}")]
     InUse(PathBuf),
     #[error("{0:?} cannot be the name of an output")]
@@ -27,7 +29,7 @@ pub struct Output {
 }
 
 impl Output {
-    /// Makes sure that an output at `path` would replace none of `inputs`.
+    /// Makes sure that an output at `path` would neither replace nor add to any of `inputs`.
     pub fn new(
         disk: Arc<dyn Disk>,
         path: &Path,
@@ -39,17 +41,19 @@ impl Output {
             return Err(OutputError::BadName(path.to_owned()));
         }
         let given = Folder::new(disk.clone(), path);
-        let existing = given.resolve()?;
+        let (existing, around) = (given.resolve()?, given.parent().resolve()?);
         for input in inputs {
-            // A lost manifest has no place of its own, but its folder does. A pipe has neither.
-            let input = Folder::new(disk.clone(), input.as_ref());
-            let input = [input.clone(), input.parent()]
-                .into_iter()
-                .find_map(|place| place.resolve().ok().flatten());
-            if let (Some(output), Some(input)) = (&existing, input)
-                && input.path().starts_with(output.path())
-            {
+            // A pipe has no place.
+            let Ok(Some(input)) = Folder::new(disk.clone(), input.as_ref()).resolve() else {
+                continue;
+            };
+            if (existing.as_ref()).is_some_and(|output| input.path().starts_with(output.path())) {
                 return Err(OutputError::IsInput(path.to_owned()));
+            }
+            // There it could replace a file or a generation, or pass for one.
+            let mut places = existing.iter().chain(&around);
+            if places.any(|place| place.path().starts_with(input.path())) {
+                return Err(OutputError::WithinInput(path.to_owned()));
             }
         }
         let place = existing.unwrap_or(given);

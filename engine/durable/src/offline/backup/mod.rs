@@ -110,7 +110,7 @@ pub fn backup(
     if source.part_seq().is_some() {
         return Err(BackupError::Part);
     }
-    let output = Output::new(dir.disk(), dir.path(), &[source.path()], false)?;
+    let output = Output::new(dir.disk(), dir.path(), &[source.place()], false)?;
     if !dir.list()?.is_empty() {
         return update(source, dir, options);
     }
