@@ -19,6 +19,7 @@ use crate::host::{Instance, Services, configure_engine};
 use crate::memory::Memory;
 use crate::net::Listeners;
 use crate::process::allocator::HeapUsage;
+use crate::process::huge_pages::HugePages;
 use crate::process::logging::Logger;
 use crate::process::signals::Signals;
 use crate::process::{RuntimeFile, cannot, make_room_for_clients};
@@ -94,6 +95,7 @@ pub fn run(
             io_threads: IoThreads::start(config.io_threads).map_err(cannot("start a thread"))?,
             unattended: false,
         },
+        huge_pages: HugePages::start().map_err(cannot("start a thread"))?,
         replication: Replication::new(Arc::clone(&waker)).map_err(cannot("start a thread"))?,
         storage: Storage::start_loading(engine, settings.clone(), waker)?,
         instance: Instance::new(file).map_err(cannot("get random bytes"))?,

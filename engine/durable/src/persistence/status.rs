@@ -114,6 +114,7 @@ pub struct Status {
     pub unsaved_changes: u64,
     pub last_fork: Duration,
     pub forks: u64,
+    pub has_child: bool,
     pub startup: Startup,
     pub aof_enabled: bool,
     /// Why the log is refusing writes.
@@ -138,6 +139,7 @@ impl Persistence {
             unsaved_changes: engine.effects.changes() - self.saved_changes,
             last_fork: self.last_fork,
             forks: self.forks,
+            has_child: self.job.is_some(),
             startup: self.startup,
             aof_enabled: self.settings.appendonly,
             aof_error: self.no_space.clone(),

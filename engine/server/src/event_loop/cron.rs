@@ -23,6 +23,8 @@ pub struct Cron {
     sweep: Instant,
     client_check: Instant,
     pub retry_accept: bool,
+    /// The allocator's count, at the last client check.
+    purges: u64,
 }
 
 impl Cron {
@@ -32,6 +34,7 @@ impl Cron {
             sweep: now,
             client_check: now,
             retry_accept: false,
+            purges: 0,
         }
     }
 
@@ -76,6 +79,7 @@ impl EventLoop<'_> {
         if let Ok(persistence) = self.services.storage.persistence() {
             let status = persistence.status(self.engine);
             (self.services.diagnostics.latency).offer_fork(status.forks, status.last_fork);
+            (self.services.huge_pages).tend(status.has_child, status.forks + self.cron.purges);
         }
         let released = self.services.released();
         (self.services.safe_key_counts).refresh(&self.engine.store, released);
@@ -84,7 +88,9 @@ impl EventLoop<'_> {
         stats.sample(now, self.engine.stats.commands_processed());
         if now >= self.cron.client_check {
             self.cron.client_check = now + CLIENT_CHECK_PERIOD;
-            stats.peak_memory_bytes = stats.peak_memory_bytes.max(HeapUsage::measure().allocated);
+            let heap = HeapUsage::measure();
+            stats.peak_memory_bytes = stats.peak_memory_bytes.max(heap.allocated);
+            self.cron.purges = heap.purges;
             self.check_clients(now);
         }
     }

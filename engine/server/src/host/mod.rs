@@ -38,6 +38,7 @@ use crate::execute::Pause;
 use crate::key_counts::SafeKeyCounts;
 use crate::memory::Memory;
 use crate::messaging::Messaging;
+use crate::process::huge_pages::HugePages;
 use crate::process::logging::Logger;
 use crate::replication::{Replication, Replicator};
 use crate::stats::Stats;
@@ -64,6 +65,7 @@ pub struct Services {
     pub stats: Stats,
     pub safe_key_counts: SafeKeyCounts,
     pub memory: Memory,
+    pub huge_pages: HugePages,
     pub messaging: Messaging,
     pub diagnostics: Diagnostics,
     pub pause: Pause,

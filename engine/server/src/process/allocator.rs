@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use tikv_jemalloc_ctl::thread::{ThreadLocal, allocatedp, deallocatedp};
-use tikv_jemalloc_ctl::{epoch, stats};
+use tikv_jemalloc_ctl::{epoch, raw, stats};
 
 /// The allocator's figures, in bytes.
 #[derive(Clone, Copy)]
@@ -17,6 +17,8 @@ pub struct HeapUsage {
     /// In pages that hold at least one allocation.
     pub active: usize,
     pub resident: usize,
+    /// How often it has returned pages to the system.
+    pub purges: u64,
 }
 
 impl HeapUsage {
@@ -28,6 +30,8 @@ impl HeapUsage {
                 allocated: stats::allocated::read()?,
                 active: stats::active::read()?,
                 resident: stats::resident::read()?,
+                // SAFETY: that counter is 64 bits wide.
+                purges: unsafe { raw::read(b"stats.arenas.4096.dirty_nmadvise\0")? },
             })
         };
         read().expect("jemalloc is built with statistics")

@@ -1,6 +1,7 @@
 //! What the server needs from the operating system as a process.
 
 pub mod allocator;
+pub mod huge_pages;
 pub mod logging;
 pub mod signals;
 

@@ -1,93 +1,30 @@
 //! A key and what it holds, in one allocation behind one machine word.
 //!
-//! ```text
-//! flags and inline length (2) | key length (1) | access (3) | [long key length (4)]
-//! key | [expiry (8)] | inline string, or padding and a `Value`
-//! ```
-//!
 //! Invariant: the low 45 bits of the word, times eight, are the address of a live allocation that
-//! this entry alone owns, laid out exactly as its header's `Shape` says. The bits above belong to
+//! this entry alone owns, laid out exactly as its `Shape` says. The bits above belong to
 //! the table that holds the entry, so that a probe or a resize need not follow the pointer.
 //!
 //! Tested by `behaves_like_a_plain_struct`.
 
 #![allow(unsafe_code)]
 
-use std::alloc::{self, Layout};
+mod shape;
+
+use std::alloc;
 use std::mem::ManuallyDrop;
 use std::num::NonZeroU64;
 use std::{ptr, slice};
 
 use crate::footprint::allocation;
 use crate::value::{RawString, Stored, Value, ValueRef};
+use shape::{ACCESS_AT, ALIGN, INLINE_LIMIT, Shape};
 
 /// The width of the hash fragment that a table keeps in the word.
 pub(crate) const TAG_BITS: u32 = 18;
 pub(crate) const TAG_SHIFT: u32 = u64::BITS - TAG_BITS;
-/// Mirrors "has an expiry", so that a sweep skips the other entries unread.
+/// Says that the entry has an expiry. It is in the word so that a sweep skips the others unread.
 const VOLATILE: u64 = 1 << (TAG_SHIFT - 1);
 const ADDRESS_MASK: u64 = VOLATILE - 1;
-const ALIGN: usize = 8;
-
-const HAS_EXPIRY: u16 = 1;
-const HOLDS_VALUE: u16 = 2;
-const INLINE_SHIFT: u32 = 2;
-const KEY_LEN_AT: usize = 2;
-const ACCESS_AT: usize = 3;
-const HEADER_LEN: usize = 6;
-const LONG_KEY: u8 = u8::MAX;
-
-/// Longer strings get their own allocation, so that RENAME and EXPIRE do not copy them.
-const INLINE_LIMIT: usize = 4096;
-
-const _: () = assert!(align_of::<Value>() <= ALIGN && size_of::<Value>() <= 32);
-
-/// Where the parts of an entry lie.
-#[derive(Clone, Copy)]
-struct Shape {
-    flags: u16,
-    key_len: usize,
-}
-
-impl Shape {
-    fn key_at(self) -> usize {
-        HEADER_LEN + 4 * usize::from(self.key_len >= usize::from(LONG_KEY))
-    }
-
-    fn expiry_at(self) -> usize {
-        self.key_at() + self.key_len
-    }
-
-    fn has_expiry(self) -> bool {
-        self.flags & HAS_EXPIRY != 0
-    }
-
-    fn holds_value(self) -> bool {
-        self.flags & HOLDS_VALUE != 0
-    }
-
-    fn inline_at(self) -> usize {
-        self.expiry_at() + 8 * usize::from(self.has_expiry())
-    }
-
-    fn inline_len(self) -> usize {
-        usize::from(self.flags >> INLINE_SHIFT)
-    }
-
-    fn value_at(self) -> usize {
-        self.inline_at().next_multiple_of(ALIGN)
-    }
-
-    fn layout(self) -> Layout {
-        let size = if self.holds_value() {
-            self.value_at() + size_of::<Value>()
-        } else {
-            self.inline_at() + self.inline_len()
-        };
-        Layout::from_size_align(size.next_multiple_of(ALIGN), ALIGN)
-            .expect("a key is shorter than 4 GiB")
-    }
-}
 
 /// A key with its value and expiry. Large hashes, sets and sorted sets keep their elements in
 /// entries too.
@@ -104,22 +41,6 @@ impl Address {
         ptr::with_exposed_provenance_mut(self.0.get() as usize)
     }
 
-    /// # Safety
-    /// The entry must be alive at this address.
-    #[inline]
-    unsafe fn shape(self) -> Shape {
-        let start = self.pointer();
-        // SAFETY: every entry has a header, and a long key's length follows it.
-        unsafe {
-            let key_len = match start.add(KEY_LEN_AT).read() {
-                LONG_KEY => start.add(HEADER_LEN).cast::<u32>().read_unaligned() as usize,
-                short => usize::from(short),
-            };
-            let flags = start.cast::<u16>().read();
-            Shape { flags, key_len }
-        }
-    }
-
     /// The entry's key.
     ///
     /// # Safety
@@ -129,8 +50,8 @@ impl Address {
     pub unsafe fn key<'a>(self) -> &'a [u8] {
         // SAFETY: the caller keeps the entry alive, and a key is never written after creation.
         unsafe {
-            let shape = self.shape();
-            slice::from_raw_parts(self.pointer().add(shape.key_at()), shape.key_len)
+            let (at, len) = Shape::key_at(self.pointer());
+            slice::from_raw_parts(self.pointer().add(at), len)
         }
     }
 
@@ -163,12 +84,9 @@ impl Entry {
     /// What an entry would take with a string of `string_len` bytes, or else with a bare `Value`.
     #[inline]
     pub(crate) fn footprint(key_len: usize, string_len: Option<usize>, expires: bool) -> usize {
-        let (flags, outside) = match string_len {
-            Some(len @ ..=INLINE_LIMIT) => ((len as u16) << INLINE_SHIFT, 0),
-            _ => (HOLDS_VALUE, string_len.unwrap_or(0)),
-        };
-        let flags = flags | if expires { HAS_EXPIRY } else { 0 };
-        allocation(Shape { flags, key_len }.layout().size()) + allocation(outside)
+        let inline_len = string_len.filter(|&len| len <= INLINE_LIMIT);
+        let outside = string_len.unwrap_or(0) - inline_len.unwrap_or(0);
+        allocation(Shape::new(key_len, expires, inline_len).layout().size()) + allocation(outside)
     }
 
     /// An entry that holds a copy of `bytes`.
@@ -177,10 +95,10 @@ impl Entry {
         if bytes.len() > INLINE_LIMIT {
             return Self::with_value(key, RawString::from(bytes.to_vec()), expiry);
         }
-        let (entry, shape) = Self::allocate(key, expiry, (bytes.len() as u16) << INLINE_SHIFT);
+        let (entry, shape) = Self::allocate(key, expiry, Some(bytes.len()));
         // SAFETY: the shape reserves `bytes.len()` bytes there.
         unsafe {
-            let inline = entry.pointer().add(shape.inline_at());
+            let inline = entry.pointer().add(shape.payload_at);
             ptr::copy_nonoverlapping(bytes.as_ptr(), inline, bytes.len());
         }
         ManuallyDrop::into_inner(entry)
@@ -197,7 +115,7 @@ impl Entry {
 
     pub fn with_value(key: &[u8], value: impl Into<Value>, expiry: Option<i64>) -> Self {
         let value = value.into();
-        let (entry, shape) = Self::allocate(key, expiry, HOLDS_VALUE);
+        let (entry, shape) = Self::allocate(key, expiry, None);
         // SAFETY: the shape reserves aligned room for a `Value` there.
         unsafe { entry.value_pointer(shape).write(value) };
         ManuallyDrop::into_inner(entry)
@@ -205,12 +123,16 @@ impl Entry {
 
     /// Writes everything but the payload, which the caller must write before the entry may drop.
     #[inline]
-    fn allocate(key: &[u8], expiry: Option<i64>, flags: u16) -> (ManuallyDrop<Self>, Shape) {
-        let key_len = u32::try_from(key.len()).expect("parsers refuse keys of 4 GiB");
-        let shape = Shape {
-            flags: flags | if expiry.is_some() { HAS_EXPIRY } else { 0 },
-            key_len: key.len(),
-        };
+    fn allocate(
+        key: &[u8],
+        expiry: Option<i64>,
+        inline_len: Option<usize>,
+    ) -> (ManuallyDrop<Self>, Shape) {
+        assert!(
+            u32::try_from(key.len()).is_ok(),
+            "parsers refuse keys of 4 GiB"
+        );
+        let shape = Shape::new(key.len(), expiry.is_some(), inline_len);
         let layout = shape.layout();
         // SAFETY: the layout is not empty, and each write stays within the part that it reserves.
         let start = unsafe {
@@ -218,16 +140,10 @@ impl Entry {
             if start.is_null() {
                 alloc::handle_alloc_error(layout);
             }
-            start.cast::<u16>().write(shape.flags);
-            let short_len = key_len.min(LONG_KEY.into());
-            let len_and_access = start.add(KEY_LEN_AT).cast::<[u8; 4]>();
-            len_and_access.write(short_len.to_le_bytes());
-            if short_len == u32::from(LONG_KEY) {
-                start.add(HEADER_LEN).cast::<u32>().write_unaligned(key_len);
-            }
-            ptr::copy_nonoverlapping(key.as_ptr(), start.add(shape.key_at()), key.len());
+            shape.write(start);
+            ptr::copy_nonoverlapping(key.as_ptr(), start.add(shape.key_at), key.len());
             if let Some(at) = expiry {
-                let place = start.add(shape.expiry_at()).cast::<i64>();
+                let place = start.add(shape.key_at + key.len()).cast::<i64>();
                 place.write_unaligned(at);
             }
             start
@@ -253,8 +169,16 @@ impl Entry {
 
     #[inline]
     fn shape(&self) -> Shape {
+        // SAFETY: `self` keeps the allocation alive, and the word says whether it has an expiry.
+        unsafe { Shape::read(self.pointer(), self.is_volatile()) }
+    }
+
+    /// Where the expiry is, if there is one.
+    #[inline]
+    fn expiry_pointer(&self) -> *mut i64 {
         // SAFETY: `self` keeps the allocation alive.
-        unsafe { self.address().shape() }
+        let (key_at, key_len) = unsafe { Shape::key_at(self.pointer()) };
+        self.pointer().wrapping_add(key_at + key_len).cast()
     }
 
     #[inline]
@@ -272,9 +196,8 @@ impl Entry {
     #[inline]
     pub fn expiry(&self) -> Option<i64> {
         self.is_volatile().then(|| {
-            let place = self.pointer().wrapping_add(self.shape().expiry_at());
             // SAFETY: the volatile bit is set exactly when the shape has an expiry.
-            unsafe { place.cast::<i64>().read_unaligned() }
+            unsafe { self.expiry_pointer().read_unaligned() }
         })
     }
 
@@ -293,13 +216,14 @@ impl Entry {
     #[inline]
     fn payload(&self) -> Result<&[u8], &Value> {
         let shape = self.shape();
-        // SAFETY: the flag says which payload was written, and `self` keeps it alive.
+        // SAFETY: the shape says which payload was written, and `self` keeps it alive.
         unsafe {
-            if shape.holds_value() {
-                Err(&*self.value_pointer(shape))
-            } else {
-                let inline = self.pointer().add(shape.inline_at());
-                Ok(slice::from_raw_parts(inline, shape.inline_len()))
+            match shape.inline_len {
+                Some(len) => Ok(slice::from_raw_parts(
+                    self.pointer().add(shape.payload_at),
+                    len,
+                )),
+                None => Err(&*self.value_pointer(shape)),
             }
         }
     }
@@ -326,10 +250,8 @@ impl Entry {
     #[inline]
     fn value_mut(&mut self) -> Option<&mut Value> {
         let shape = self.shape();
-        // SAFETY: the flag says that a `Value` was written, and `self` is borrowed uniquely.
-        shape
-            .holds_value()
-            .then(|| unsafe { &mut *self.value_pointer(shape) })
+        // SAFETY: the shape says that a `Value` was written, and `self` is borrowed uniquely.
+        (shape.inline_len.is_none()).then(|| unsafe { &mut *self.value_pointer(shape) })
     }
 
     /// The value, if it is a `T`. Asking for a `RawString` makes an inline string raw.
@@ -346,12 +268,12 @@ impl Entry {
     #[inline]
     pub fn set_string(&mut self, bytes: &[u8]) -> Option<Self> {
         let shape = self.shape();
-        if shape.holds_value() || shape.inline_len() != bytes.len() {
+        if shape.inline_len != Some(bytes.len()) {
             return Some(self.swap_in(Self::string(self.key(), bytes, self.expiry())));
         }
         // SAFETY: the lengths are equal, and `bytes` cannot borrow from a unique `self`.
         unsafe {
-            let inline = self.pointer().add(shape.inline_at());
+            let inline = self.pointer().add(shape.payload_at);
             ptr::copy_nonoverlapping(bytes.as_ptr(), inline, bytes.len());
         }
         None
@@ -361,9 +283,8 @@ impl Entry {
         match expiry {
             None if !self.is_volatile() => {}
             Some(at) if self.is_volatile() => {
-                let place = self.pointer().wrapping_add(self.shape().expiry_at());
                 // SAFETY: the shape has an expiry, and `self` is borrowed uniquely.
-                unsafe { place.cast::<i64>().write_unaligned(at) };
+                unsafe { self.expiry_pointer().write_unaligned(at) };
             }
             _ => {
                 let taken = self.take_value();
@@ -409,8 +330,8 @@ impl Entry {
     /// 24 bits that say when or how often the key was used.
     #[inline]
     pub fn access(&self) -> u32 {
-        // SAFETY: the key length and the access field are four bytes of the header.
-        u32::from_le_bytes(unsafe { self.pointer().add(KEY_LEN_AT).cast::<[u8; 4]>().read() }) >> 8
+        // SAFETY: the code and the access field are the first four bytes.
+        u32::from_le_bytes(unsafe { self.pointer().cast::<[u8; 4]>().read() }) >> 8
     }
 
     #[inline]
@@ -457,7 +378,7 @@ impl Drop for Entry {
         let shape = self.shape();
         // SAFETY: the entry owns the allocation, which was made with this shape's layout.
         unsafe {
-            if shape.holds_value() {
+            if shape.inline_len.is_none() {
                 self.value_pointer(shape).drop_in_place();
             }
             alloc::dealloc(self.pointer(), shape.layout());

@@ -7,8 +7,8 @@ fn bytes(rng: &mut fastrand::Rng, lengths: &[usize]) -> Vec<u8> {
 
 #[test]
 fn behaves_like_a_plain_struct() {
-    const KEYS: &[usize] = &[0, 1, 2, 9, 10, 254, 255, 256, 700];
-    const VALUES: &[usize] = &[0, 1, 7, 8, INLINE_LIMIT, INLINE_LIMIT + 1];
+    const KEYS: &[usize] = &[0, 1, 2, 9, 10, 30, 31, 254, 255, 256, 700];
+    const VALUES: &[usize] = &[0, 1, 7, 8, 24, 31, INLINE_LIMIT, INLINE_LIMIT + 1];
     let mut rng = fastrand::Rng::with_seed(1);
     let (mut key, mut value, mut expiry, mut access, mut tag) = (vec![], vec![], None, 0, 0);
     let mut entry = Entry::string(&key, &value, expiry);
@@ -59,7 +59,24 @@ fn overwriting_with_the_same_length_does_not_move_the_entry() {
 
 #[test]
 fn a_small_key_and_value_take_32_bytes() {
-    let entry = Entry::string(b"key:1234567", b"value:1234567", None);
+    let entry = Entry::string(b"key:1234567890", b"value:12345678", None);
     assert_eq!(entry.own_bytes(), 32);
     assert_eq!(size_of::<Option<Entry>>(), 8);
+}
+
+#[test]
+fn every_size_about_the_short_form_reads_back() {
+    let text: Vec<u8> = (200..=u8::MAX).rev().collect();
+    for (key_len, len) in (0..40).flat_map(|key_len| (0..40).map(move |len| (key_len, len))) {
+        for expiry in [None, Some(-1)] {
+            let (key, value) = (&text[..key_len], &text[..len]);
+            let entry = Entry::string(key, value, expiry);
+            let read = (entry.key(), entry.as_string(), entry.expiry());
+            assert_eq!(read, (key, Some(value), expiry));
+            assert_eq!(
+                entry.shape(),
+                Shape::new(key_len, expiry.is_some(), Some(len))
+            );
+        }
+    }
 }
