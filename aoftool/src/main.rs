@@ -4,7 +4,6 @@ mod backup;
 mod convert;
 mod cut_off;
 mod data_folder;
-mod heap;
 mod info;
 mod input;
 mod log;
@@ -19,6 +18,7 @@ mod verify;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use holdfast_heap as _;
 use holdfast_toolkit::{OutputOptions, Task, help_with};
 
 /// Inspects, backs up, rewinds and repairs append-only files written by Redis, Valkey and Holdfast. It never changes them.

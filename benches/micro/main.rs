@@ -6,9 +6,8 @@ mod log;
 
 use criterion::{criterion_group, criterion_main};
 
-/// The server's allocator, since much of the keyspace's time is spent there.
-#[global_allocator]
-static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+// The server's allocator, since much of the keyspace's time is spent there.
+use holdfast_heap as _;
 
 const VALUE: &[u8] = b"value:0123abcd";
 

@@ -3,6 +3,7 @@
 //! `recover` turns a folder into a loaded engine and a `Persistence`, which then keeps the folder
 //! in step with the engine. All of it reaches the world only through `Disk` and `Runtime`.
 
+mod cushion;
 pub mod disk;
 pub mod files;
 pub mod gate;

@@ -15,6 +15,8 @@ const MAX_EXPANSION: usize = MAX_MATCH / 3;
 /// Spare room after an output, so that short copies can have a fixed size.
 const SLACK: usize = 32;
 const MAX_TABLE_BITS: u32 = 13;
+/// Data that has not matched for this long is searched ever more thinly.
+const SEARCHED_IN_FULL: usize = 128;
 
 /// The longest input that [`Compressor::compress`] takes.
 pub const MAX_INPUT: usize = 1 << 24;
@@ -26,9 +28,9 @@ pub struct Invalid;
 
 /// Compresses many inputs with one table. The output depends on the input alone.
 pub struct Compressor {
-    /// Where each hash was last seen, plus `base`. Values below `base` are from earlier inputs,
-    /// so the table needs no clearing between them.
-    table: Vec<u32>,
+    /// For each hash, the last four bytes that had it, and below them where they were plus `base`.
+    /// Places below `base` are from earlier inputs, so the table needs no clearing between them.
+    table: Vec<u64>,
     base: u32,
     output: Vec<u8>,
 }
@@ -58,7 +60,7 @@ impl Compressor {
             self.output.resize(room, 0);
         }
         // A short input uses a corner of the table, which stays in the first-level cache.
-        let bits = (input.len().max(64).ilog2() + 3).min(MAX_TABLE_BITS);
+        let bits = (input.len().max(64).ilog2() + 2).min(MAX_TABLE_BITS);
         if self.table.len() < 1 << bits {
             self.table.resize(1 << bits, 0);
         }
@@ -67,11 +69,15 @@ impl Compressor {
 
         let (mut at, mut literals, mut written) = (0, 0, 0);
         while let Some(word) = word_at(input, at) {
-            let seen = std::mem::replace(&mut table[slot(word)], base + at as u32);
-            let distance = (base + at as u32 - seen) as usize;
-            if distance > at.min(MAX_DISTANCE) || word_at(input, at - distance) != Some(word) {
-                // Data that has not matched for a while is searched ever more thinly.
-                at += 1 + ((at - literals) >> 6).min(31);
+            let here = u64::from(word) << 32 | u64::from(base + at as u32);
+            // Other bytes make this huge, so one test does, and it fails only on a true match.
+            let distance =
+                here.wrapping_sub(std::mem::replace(&mut table[slot(word)], here)) as usize;
+            if distance > at.min(MAX_DISTANCE) {
+                at += 1;
+                if at - literals > SEARCHED_IN_FULL {
+                    at += ((at - literals) / SEARCHED_IN_FULL).min(31);
+                }
                 continue;
             }
             let limit = input.len().min(at + MAX_MATCH);
@@ -79,9 +85,6 @@ impl Compressor {
             let end = tail + common_prefix(&input[tail..limit], &input[tail - distance..]);
             written = put_literals(output, written, &input[literals..], at - literals);
             written = put_match(output, written, end - at, distance);
-            if let Some(word) = word_at(input, end - 2) {
-                table[slot(word)] = base + (end - 2) as u32;
-            }
             (at, literals) = (end, end);
         }
         written = put_literals(output, written, &input[literals..], input.len() - literals);

@@ -5,6 +5,8 @@ use std::thread;
 
 use holdfast_format::aof::{Batch, Reader};
 
+use crate::cushion;
+
 /// Large enough that handing a batch over costs nothing, and small enough to stay in the cache.
 const COMMANDS_A_BATCH: usize = 2048;
 const BATCHES_AHEAD: usize = 8;
@@ -32,6 +34,7 @@ pub fn for_each_batch<'a, E>(
             while reader.fill(&mut batch, COMMANDS_A_BATCH)
                 && send_full.send((batch, reader.offset())).is_ok()
             {
+                cushion::refill();
                 batch = spent.try_recv().unwrap_or_default();
             }
         });

@@ -6,7 +6,7 @@ use holdfast_commands::{CommandError, Engine, NoServer, Origin, Outcome, Session
 use holdfast_format::aof::{Batch, Logged};
 use holdfast_format::rdb;
 use holdfast_format::resp::ReplyBuffer;
-use holdfast_store::Expiry;
+use holdfast_store::{Expiry, prefetch};
 
 use super::read::{RdbPart, Sink};
 use crate::snapshot::{LoadError, LoadOptions, load_rdb, verify_rdb_with_progress};
@@ -67,16 +67,21 @@ impl Sink for Replay<'_> {
 
     fn commands<'b>(&mut self, batch: &'b Batch<'_>) -> Result<(), (Logged<'b>, CommandError)> {
         let mut rest = batch.iter();
+        let mut later = batch.iter().skip(Engine::PREFETCH_BATCH);
         for _ in 0..batch.len().div_ceil(Engine::PREFETCH_BATCH) {
             self.engine
                 .prefetch(self.session.db, rest.clone().map(|command| command.argv));
-            // The reader has seen each transaction whole, so its commands can simply run in order.
-            for command in rest
-                .by_ref()
-                .take(Engine::PREFETCH_BATCH)
-                .filter(|command| !command.is_bracket())
-            {
-                self.run(command.argv).map_err(|error| (command, error))?;
+            for command in rest.by_ref().take(Engine::PREFETCH_BATCH) {
+                // Another core has parsed the log, so its bytes are not in this one's cache.
+                let words = later.next().map_or(&[][..], |command| command.argv);
+                words
+                    .iter()
+                    .take(3)
+                    .for_each(|word| prefetch(word.as_ptr()));
+                // The reader has seen each transaction whole, so its commands can simply run in order.
+                if !command.is_bracket() {
+                    self.run(command.argv).map_err(|error| (command, error))?;
+                }
             }
         }
         Ok(())

@@ -95,8 +95,7 @@ pub fn report() -> String {
 mod tests {
     use super::*;
 
-    #[global_allocator]
-    static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+    use holdfast_heap as _;
 
     #[test]
     fn the_balance_follows_what_allocations_really_take() {
