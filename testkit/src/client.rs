@@ -5,13 +5,14 @@ use std::net::{Ipv4Addr, TcpStream};
 
 use holdfast_format::resp::{Reply, parse_reply, write_command};
 use holdfast_format::words;
+use holdfast_tls::{Connector, Stream};
 
 use crate::{PATIENCE, ReplyExt, wait_until};
 
 /// A connection to a server on loopback.
 #[derive(Debug)]
 pub struct Client {
-    stream: TcpStream,
+    stream: Stream<TcpStream>,
     inbox: Vec<u8>,
     /// How much of `inbox` has been handed out as replies.
     consumed: usize,
@@ -19,12 +20,16 @@ pub struct Client {
 
 impl Client {
     pub fn connect(port: u16) -> io::Result<Self> {
+        Self::connect_with(port, None)
+    }
+
+    pub fn connect_with(port: u16, tls: Option<&Connector>) -> io::Result<Self> {
         let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
         Ok(Self {
-            stream,
+            stream: Stream::open(stream, "127.0.0.1", tls)?,
             inbox: Vec::new(),
             consumed: 0,
         })
@@ -32,8 +37,9 @@ impl Client {
 
     /// A second handle on the connection, so that one thread can send while another reads.
     pub fn try_clone(&self) -> io::Result<Self> {
+        assert!(self.stream.session.is_none(), "TLS state cannot be shared");
         Ok(Self {
-            stream: self.stream.try_clone()?,
+            stream: Stream::open(self.stream().try_clone()?, "", None)?,
             inbox: Vec::new(),
             consumed: 0,
         })
@@ -48,7 +54,7 @@ impl Client {
 
     /// The socket, for timeouts and half-closes.
     pub fn stream(&self) -> &TcpStream {
-        &self.stream
+        &self.stream.transport
     }
 
     /// Runs a command written as in `redis-cli`, quotes and escapes included.
@@ -88,10 +94,7 @@ impl Client {
             count += 1;
         }
         // A server may stop reading until its replies are taken, so write and read at once.
-        let mut writer = self
-            .stream
-            .try_clone()
-            .expect("a second handle on the socket");
+        let mut writer = self.try_clone().expect("a second handle").stream;
         let replies: io::Result<_> = std::thread::scope(|scope| {
             // A failed write shows as a missing reply.
             scope.spawn(move || writer.write_all(&request));

@@ -22,6 +22,7 @@ mod reply;
 mod server;
 mod state;
 mod stream;
+mod tls;
 mod wait;
 mod writers;
 
@@ -34,5 +35,6 @@ pub use port::ReservedPort;
 pub use reply::ReplyExt;
 pub use server::{Exit, Launch, Server, process_state};
 pub use state::{Record, State, abridged};
+pub use tls::Certificates;
 pub use wait::{PATIENCE, wait_for, wait_until};
 pub use writers::{Acknowledged, Writers};

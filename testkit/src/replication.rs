@@ -29,6 +29,11 @@ impl Server {
     #[track_caller]
     pub fn catch_up_with(&self, primary: &Server) {
         self.wait_for_link(primary);
+        self.reach_offset_of(primary);
+    }
+
+    #[track_caller]
+    pub(crate) fn reach_offset_of(&self, primary: &Server) {
         let wanted = primary.client().info_int("master_repl_offset");
         let mut client = self.client();
         wait_until("the replica to catch up", || {

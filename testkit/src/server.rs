@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -20,6 +20,7 @@ pub struct Launch {
     program: PathBuf,
     folder: Folder,
     port: Arc<ReservedPort>,
+    tls_port: Arc<OnceLock<ReservedPort>>,
     config_file: Option<PathBuf>,
     args: Vec<OsString>,
     env: Vec<(String, OsString)>,
@@ -32,6 +33,7 @@ impl Launch {
             program: program.into(),
             folder: Folder::new(),
             port: Arc::new(ReservedPort::new().expect("a free loopback port")),
+            tls_port: Arc::default(),
             config_file: None,
             args: Vec::new(),
             env: Vec::new(),
@@ -69,6 +71,11 @@ impl Launch {
 
     pub fn folder(&self) -> &Folder {
         &self.folder
+    }
+
+    pub(crate) fn tls_port(&self) -> u16 {
+        let reserve = || ReservedPort::new().expect("a free loopback port");
+        self.tls_port.get_or_init(reserve).number()
     }
 
     /// Starts the server and waits until it has loaded its data.

@@ -57,6 +57,7 @@ pub fn run(
         );
     }
 
+    config.load_tls()?;
     let users = Users::load(&config, users)?;
     let room = make_room_for_clients(config.max_clients)
         .map_err(cannot("raise the limit on open files"))?;

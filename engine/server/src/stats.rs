@@ -10,6 +10,7 @@ const SAMPLES: usize = 16;
 pub struct Stats {
     pub connections_received: u64,
     pub connections_rejected: u64,
+    pub failed_handshakes: u64,
     pub input_bytes: u64,
     pub output_bytes: u64,
     pub reads: u64,

@@ -14,6 +14,7 @@ mod rdbtool;
 mod replication;
 mod runbook;
 mod surface;
+mod tls;
 
 use std::path::PathBuf;
 use std::process::Command;

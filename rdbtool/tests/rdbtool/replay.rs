@@ -111,7 +111,7 @@ fn a_password_that_the_server_repeats_is_not_shown() {
 }
 
 #[test]
-fn a_damaged_file_or_tls_is_refused_without_connecting() {
+fn a_damaged_file_is_refused_without_connecting() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let place = listener.local_addr().unwrap();
     let mut file = tempfile::NamedTempFile::new().unwrap();
@@ -122,8 +122,6 @@ fn a_damaged_file_or_tls_is_refused_without_connecting() {
 
     let (status, out, _) = replay(format!("redis://{place}"));
     assert!(status == 1 && out.contains("checksum"), "{out}");
-    let (status, _, error) = replay(format!("rediss://{place}"));
-    assert!(status == 2 && error.contains("TLS"), "{error}");
     listener.set_nonblocking(true).unwrap();
     assert!(listener.accept().is_err());
 }

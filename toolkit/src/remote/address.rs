@@ -9,16 +9,21 @@ use std::path::PathBuf;
 
 use fluent_uri::Uri;
 
+use super::tls::Tls;
 use crate::{Failure, safe_path};
 
 const DEFAULT_PORT: u16 = 6379;
-const FORMS: &str = "expected redis://[user:password@]host[:port][/db] or unix://[user:password@]/path[?db=N], \
+const FORMS: &str = "expected redis[s]://[user:password@]host[:port][/db] or unix://[user:password@]/path[?db=N], \
     with characters such as @ / ? # % and space percent-encoded in the password";
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Place {
-    /// `host:port`, with an IPv6 address in brackets.
-    Tcp(String),
+    Tcp {
+        /// An IPv6 address is in brackets.
+        host: String,
+        port: u16,
+        is_tls: bool,
+    },
     Unix(PathBuf),
 }
 
@@ -28,11 +33,12 @@ pub struct Address {
     /// What follows `AUTH`: nothing, a password, or a user and a password.
     pub(super) credentials: Vec<Vec<u8>>,
     pub db: Option<u64>,
+    pub(super) tls: Option<Tls>,
 }
 
 impl Address {
     /// `fallback` is the password to use if the URL has none.
-    pub fn parse(url: &str, fallback: Option<&[u8]>) -> Result<Self, Failure> {
+    pub(super) fn parse(url: &str, fallback: Option<&[u8]>) -> Result<Self, Failure> {
         let invalid = |what: &str| Failure::new(format_args!("the server's URL {what}: {FORMS}"));
         let url = Uri::parse(url.trim()).map_err(|_| invalid("is not valid"))?;
         let authority = url.authority().ok_or_else(|| invalid("is not valid"))?;
@@ -42,13 +48,14 @@ impl Address {
             .transpose()?;
         let (host, path) = (authority.host(), url.path());
         let (place, db) = match &*url.scheme().as_str().to_ascii_lowercase() {
-            "rediss" | "valkeys" => {
-                return Err(Failure::new("TLS (rediss://) is not supported"));
-            }
             _ if url.has_fragment() => return Err(invalid("has a #")),
-            "redis" | "valkey" if !host.is_empty() => {
+            scheme @ ("redis" | "valkey" | "rediss" | "valkeys") if !host.is_empty() => {
                 let port = (authority.port_to_u16()).map_err(|_| invalid("has no valid port"))?;
-                let place = Place::Tcp(format!("{host}:{}", port.unwrap_or(DEFAULT_PORT)));
+                let place = Place::Tcp {
+                    host: host.into(),
+                    port: port.unwrap_or(DEFAULT_PORT),
+                    is_tls: matches!(scheme, "rediss" | "valkeys"),
+                };
                 let db = path.as_str().strip_prefix('/').filter(|db| !db.is_empty());
                 if db.is_some() && db_in_query.is_some() {
                     return Err(invalid("names two databases"));
@@ -85,6 +92,7 @@ impl Address {
             place,
             credentials,
             db,
+            tls: None,
         })
     }
 }
@@ -92,7 +100,7 @@ impl Address {
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.place {
-            Place::Tcp(place) => f.write_str(place),
+            Place::Tcp { host, port, .. } => write!(f, "{host}:{port}"),
             Place::Unix(path) => f.write_str(&safe_path(path)),
         }
     }
@@ -135,7 +143,7 @@ mod tests {
     #[test]
     fn a_refusal_never_quotes_the_url() {
         for url in [
-            "rediss://:secret@h",
+            "rediss://:secret@h#",
             "redis://u:secret/1@h",
             "redis://u:1/secret@h",
             "redis://u:1?secret@h",

@@ -10,9 +10,13 @@ use socket2::{SockAddr, Socket, Type};
 
 use super::Address;
 use super::address::Place;
+use super::link::Link;
+use super::tls::TlsOptions;
 use crate::{Failure, safe_text};
 
 const LONGEST_CONNECT: Duration = Duration::from_secs(10);
+/// How a TLS server answers plain text.
+const TLS_ALERT: &[u8] = b"\x15\x03";
 const READ_BYTES: usize = 64 << 10;
 const LONGEST_REPLY_BYTES: usize = 16 << 20;
 
@@ -20,18 +24,23 @@ const LONGEST_REPLY_BYTES: usize = 16 << 20;
 #[derive(clap::Args)]
 pub struct ServerOptions {
     /// The server: redis://[user:password@]host[:port][/db] or unix://[user:password@]/path[?db=N].
-    /// The password may be in REDISCLI_AUTH instead
+    /// Use rediss:// for TLS. The password may be in REDISCLI_AUTH instead
     #[arg(long, value_name = "URL")]
     to: String,
     /// Give up on a server that is silent for this long
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
+    #[command(flatten)]
+    tls: TlsOptions,
 }
 
 impl ServerOptions {
     pub fn address(&self) -> Result<Address, Failure> {
         let password = std::env::var_os("REDISCLI_AUTH");
-        Address::parse(&self.to, password.as_ref().map(|p| p.as_encoded_bytes()))
+        let mut address =
+            Address::parse(&self.to, password.as_ref().map(|p| p.as_encoded_bytes()))?;
+        address.tls = self.tls.load(&address.place)?;
+        Ok(address)
     }
 
     pub fn timeout(&self) -> Duration {
@@ -42,7 +51,7 @@ impl ServerOptions {
 pub struct Connection {
     /// The server's place, for messages.
     pub name: String,
-    pub(super) socket: Socket,
+    pub(super) socket: Link,
     pub(super) replies: Replies,
     pub(super) db: u64,
 }
@@ -51,6 +60,7 @@ impl Connection {
     /// Connects and logs in. Database 0 is selected, whatever the address says.
     pub fn open(address: &Address, timeout: Duration) -> Result<Self, Failure> {
         let socket = connect(&address.place, timeout)
+            .and_then(|socket| Link::open(socket, address.tls.as_ref()))
             .map_err(|error| Failure::new(format_args!("cannot connect to {address}: {error}")))?;
         let mut connection = Self {
             name: address.to_string(),
@@ -108,7 +118,10 @@ impl Connection {
 
 fn connect(place: &Place, timeout: Duration) -> io::Result<Socket> {
     let candidates = match place {
-        Place::Tcp(place) => place.to_socket_addrs()?.map(SockAddr::from).collect(),
+        Place::Tcp { host, port, .. } => format!("{host}:{port}")
+            .to_socket_addrs()?
+            .map(SockAddr::from)
+            .collect(),
         Place::Unix(path) => vec![SockAddr::unix(path)?],
     };
     let mut outcome = Err(io::Error::other("the name has no address"));
@@ -147,12 +160,15 @@ pub(super) struct Replies {
 
 impl Replies {
     #[inline]
-    pub fn next(&mut self, socket: &Socket) -> io::Result<Reply> {
+    pub fn next(&mut self, socket: &Link) -> io::Result<Reply> {
         loop {
             match parse_reply(&self.buffer[self.start..self.end]) {
                 Ok(Some((reply, used))) => {
                     self.start += used;
                     return Ok(reply);
+                }
+                Err(_) | Ok(None) if self.buffer[self.start..self.end].starts_with(TLS_ALERT) => {
+                    return Err(io::Error::other("the server expects TLS: use rediss://"));
                 }
                 Ok(None) => self.read_more(socket)?,
                 Err(error) => {
@@ -162,7 +178,7 @@ impl Replies {
         }
     }
 
-    fn read_more(&mut self, mut socket: &Socket) -> io::Result<()> {
+    fn read_more(&mut self, mut socket: &Link) -> io::Result<()> {
         self.buffer.copy_within(self.start..self.end, 0);
         (self.start, self.end) = (0, self.end - self.start);
         if self.end > LONGEST_REPLY_BYTES {

@@ -4,10 +4,12 @@ mod address;
 mod conflicts;
 mod connection;
 mod framer;
+mod link;
 mod pipeline;
 mod probe;
 mod replay;
 mod sending;
+mod tls;
 
 pub use address::Address;
 pub use connection::{Connection, ServerOptions};

@@ -12,10 +12,10 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread;
 
 use holdfast_format::resp::{Reply, write_command};
-use socket2::Socket;
 
 use super::connection::{Replies, explain};
 use super::framer::{Framer, Heads};
+use super::link::Link;
 use super::{Connection, Sent};
 use crate::{Failure, counted, safe_text};
 
@@ -24,7 +24,7 @@ const MOST_PIECES_WAITING: usize = 8;
 
 /// Takes well-formed RESP commands, cut anywhere.
 pub struct Pipe<'a> {
-    socket: &'a Socket,
+    socket: &'a Link,
     framer: Framer,
     unanswered: SyncSender<Heads>,
     has_failed: &'a AtomicBool,
@@ -133,7 +133,7 @@ impl Connection {
 
 /// Goes on after a failure until the queue ends, so that the account is whole.
 fn read_replies(
-    socket: &Socket,
+    socket: &Link,
     replies: &mut Replies,
     queue: Receiver<Heads>,
     has_failed: &AtomicBool,

@@ -69,6 +69,8 @@ pub struct Clients {
     pub gated: SlotQueue,
     /// Are in `WAIT` or `WAITAOF`.
     pub awaiting_sync: SlotQueue,
+    /// Are here only until their TLS handshake lets them be told that they are refused.
+    pub refused: Vec<Slot>,
     pub post: post::Post,
     /// When each wait that has a timeout ends.
     pub deadlines: BTreeSet<(Instant, Slot)>,
@@ -77,6 +79,14 @@ pub struct Clients {
 impl Clients {
     pub fn len(&self) -> usize {
         self.slots.len()
+    }
+
+    pub fn count_refused(&mut self) -> usize {
+        self.refused.retain(|&slot| {
+            let client = self.slots.get(slot).and_then(Option::as_deref);
+            client.is_some_and(|client| client.profile.connection.is_refused())
+        });
+        self.refused.len()
     }
 
     /// Adds the client that `build` makes from its slot and its id.

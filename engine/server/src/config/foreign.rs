@@ -25,7 +25,12 @@ pub const PINNED: &[(&str, &str)] = &[
     ("socket-mark-id", "0"),
     ("supervised", "no"),
     ("syslog-enabled", "no"),
-    ("tls-port", "0"),
+    ("tls-auth-clients-user", "off"),
+    ("tls-auto-reload-interval", "0"),
+    ("tls-ciphers", ""),
+    ("tls-ciphersuites", ""),
+    ("tls-client-key-file-pass", ""),
+    ("tls-key-file-pass", ""),
     ("unixsocketgroup", ""),
 ];
 
@@ -60,8 +65,5 @@ pub const IGNORED: &str = "
     replica-ignore-disk-write-errors replica-lazy-flush sanitize-dump-payload server-cpulist
     server_cpulist set-proc-title slave-lazy-flush slowlog-entry-max-argc
     slowlog-entry-max-string-len stream-idmp-duration stream-idmp-maxsize syslog-facility
-    syslog-ident tls-auth-clients tls-ca-cert-dir tls-ca-cert-file tls-cert-file tls-ciphers
-    tls-ciphersuites tls-client-cert-file tls-client-key-file tls-client-key-file-pass tls-cluster
-    tls-dh-params-file tls-key-file tls-key-file-pass tls-prefer-server-ciphers tls-protocols
-    tls-replication tls-session-cache-size tls-session-cache-timeout tls-session-caching
+    syslog-ident tls-dh-params-file tls-session-cache-size tls-session-cache-timeout
 ";

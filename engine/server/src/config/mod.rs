@@ -8,6 +8,7 @@ mod lists;
 mod load;
 mod rewrite;
 mod table;
+mod tls;
 
 use std::path::Path;
 use std::time::Duration;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use holdfast_commands::Limits;
 use holdfast_durable::{Compression, FsyncPolicy, RecoverFrom, SavePoint};
 use holdfast_store::{Among, EvictionSettings, Order, Policy};
+use holdfast_tls::Protocols;
 use tracing::level_filters::LevelFilter;
 
 use super::address::{Address, Primary};
@@ -12,6 +13,7 @@ use super::kinds::{
     Choice, FileName, Integer, Kind, Mode, OptionalPath, Shape, Size, Switch, Text,
 };
 use super::lists::{Addresses, BindAddress, LimitsByClass, OutputLimits, SavePoints};
+use super::tls::{ClientCertificate, Tls, Versions};
 use crate::diagnostics::Percentiles;
 use crate::messaging::{EventLetters, Notifications};
 
@@ -78,6 +80,8 @@ macro_rules! settings {
             $(#[doc = $help] pub $field: $type,)*
             /// The names of the settings that were given, as opposed to left at their defaults.
             pub(super) given: Vec<&'static str>,
+            /// What `load_tls` last read.
+            pub tls: Tls,
         }
 
         impl Default for Config {
@@ -85,6 +89,7 @@ macro_rules! settings {
                 Self {
                     $($field: $kind.parse($default.as_bytes(), None).expect("a valid default"),)*
                     given: Vec::new(),
+                    tls: Tls::default(),
                 }
             }
         }
@@ -121,6 +126,11 @@ const ALLOW: Choice<Allow> = Choice(&[
     ("no", Allow::Nobody),
     ("yes", Allow::Everybody),
     ("local", Allow::Local),
+]);
+const CLIENT_AUTH: Choice<ClientCertificate> = Choice(&[
+    ("yes", ClientCertificate::Required),
+    ("no", ClientCertificate::NotAsked),
+    ("optional", ClientCertificate::Optional),
 ]);
 const COMPRESSION: Choice<Compression> = Choice(&[
     ("yes", Compression::Lzf),
@@ -178,7 +188,7 @@ impl Config {
 }
 
 settings! {
-    /// TCP port; 0 turns TCP off.
+    /// Port for plain TCP; 0 turns it off.
     port: u16 = "port", Integer(0, u16::MAX), "6379", AtStart;
     /// Addresses to listen on. `*` and `::*` mean all; a leading `-` makes one optional.
     bind: Vec<BindAddress> = "bind", Addresses, "127.0.0.1 -::1", AtStart;
@@ -230,6 +240,35 @@ settings! {
     latency_percentiles: Vec<f64> = "latency-tracking-info-percentiles", Percentiles, "50 99 99.9", Live;
     /// Number of databases.
     databases: usize = "databases", Integer(1, 65_536), "16", AtStart;
+
+    /// Port for TLS; 0 turns it off.
+    tls_port: u16 = "tls-port", Integer(0, u16::MAX), "0", AtStart;
+    /// The server's certificate in PEM, followed by any intermediate ones.
+    tls_certificate: Option<PathBuf> = "tls-cert-file", OptionalPath, "", Live;
+    /// Its private key in PEM, with no passphrase.
+    tls_key: Option<PathBuf> = "tls-key-file", OptionalPath, "", Live;
+    /// Certificate to show to other servers; empty is `tls-cert-file`.
+    tls_client_certificate: Option<PathBuf> = "tls-client-cert-file", OptionalPath, "", Live;
+    /// Its private key.
+    tls_client_key: Option<PathBuf> = "tls-client-key-file", OptionalPath, "", Live;
+    /// Authorities whose certificates are trusted, from clients and from other servers.
+    tls_ca_file: Option<PathBuf> = "tls-ca-cert-file", OptionalPath, "", Live;
+    /// Folder of more such authorities, named as `openssl rehash` names them.
+    tls_ca_dir: Option<PathBuf> = "tls-ca-cert-dir", OptionalPath, "", Live;
+    /// Whether TLS clients must show a certificate.
+    tls_client_auth: ClientCertificate = "tls-auth-clients", CLIENT_AUTH, "yes", Live;
+    /// Versions of TLS to speak.
+    tls_protocols: Protocols = "tls-protocols", Versions, "TLSv1.2 TLSv1.3", Live;
+    /// Reach the primary over TLS.
+    tls_replication: bool = "tls-replication", Switch, "no", Live;
+    /// Reach the target of MIGRATE over TLS.
+    tls_migrate: bool = "tls-cluster", Switch, "no", Live;
+    /// Seconds after which a client that has not finished its handshake is closed.
+    tls_handshake_seconds: u32 = "tls-handshake-timeout", POSITIVE, "10", Live;
+    /// Let clients resume recent sessions, with a shorter handshake.
+    tls_resumes_sessions: bool = "tls-session-caching", Switch, "yes", Live;
+    /// Choose the cipher by the server's order instead of the client's.
+    tls_prefers_own_ciphers: bool = "tls-prefer-server-ciphers", Switch, "no", Live;
 
     /// Memory above which keys are evicted, or commands that need more are refused. 0 is no limit.
     max_memory_bytes: usize = "maxmemory", SIZE, "0", Live;
@@ -315,7 +354,7 @@ settings! {
     is_announced: bool = "replica-announced", Switch, "yes", Live;
     /// Address that a replica gives as its own; empty is the one it connects from.
     announced_host: Vec<u8> = "replica-announce-ip" | "slave-announce-ip", Text, "", Live;
-    /// Port that it gives; 0 is `port`.
+    /// Port that it gives; 0 is `port`, or `tls-port` under `tls-replication`.
     announced_port: u16 = "replica-announce-port" | "slave-announce-port", Integer(0, u16::MAX), "0", Live;
     /// Seconds for which a stopping server goes on sending its replicas what they lack.
     shutdown_timeout_seconds: u32 = "shutdown-timeout", NON_NEGATIVE, "10", Live;

@@ -122,6 +122,12 @@ impl EventLoop<'_> {
                 client.input.release_memory();
                 client.output.release_memory();
             }
+            if client.profile.connection.is_handshaking()
+                && idle.as_secs() >= config.tls_handshake_seconds.into()
+            {
+                super::report_failed_handshake(client, &"it took too long", stats);
+                return true;
+            }
             let waits_for_server = client.wait.is_some()
                 || client.output.is_held()
                 || client.is_listener()

@@ -64,7 +64,7 @@ impl EventLoop<'_> {
             return false;
         }
         let ready = client.output.sendable(self.released);
-        if !ready.is_empty() {
+        if !ready.is_empty() || client.profile.connection.is_full() {
             let sent = client.profile.connection.send(ready);
             self.note_sent(client, sent, now);
             if client.profile.fate == Fate::Closed {

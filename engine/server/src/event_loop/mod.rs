@@ -27,6 +27,7 @@ use crate::net::Listeners;
 use crate::process::cannot;
 use crate::process::signals::Signals;
 use crate::replication::Replicator;
+use accept::report_failed_handshake;
 use cron::Cron;
 pub use io_threads::IoThreads;
 
@@ -331,6 +332,10 @@ impl<'a> EventLoop<'a> {
                 (client.profile.active_at, client.profile.heard_at) = (now, now);
                 self.services.stats.reads += 1;
                 self.services.stats.input_bytes += bytes as u64;
+            }
+            Err(error) if client.profile.connection.is_handshaking() => {
+                report_failed_handshake(client, &error, &mut self.services.stats);
+                client.profile.fate = Fate::Closed;
             }
             Err(error) => {
                 debug!(

@@ -71,6 +71,10 @@ pub fn set(host: &mut ServerHost<'_>, call: &mut HostCall<'_>, args: Args<'_>) -
         named.push(known);
     }
 
+    // Even for an unchanged name, since that is how a renewed certificate is taken up.
+    if let Some(known) = named.iter().find(|known| known.name().starts_with("tls-")) {
+        (config.load_tls()).map_err(|error| failed(known.name(), error))?;
+    }
     // Raising the limit on open files is harmless if the next step fails; nothing after that can.
     if config.max_clients != host.services.config.max_clients {
         let room = make_room_for_clients(config.max_clients)

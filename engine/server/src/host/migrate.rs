@@ -11,12 +11,14 @@ use holdfast_commands::{Args, CommandError, CommandResult, HostCall};
 use holdfast_format::number::IntText;
 use holdfast_format::resp::write_command;
 use holdfast_store::{Db, records};
+use holdfast_tls::{Connector, Stream};
+use tracing::warn;
 
 use super::ServerHost;
 
 /// The target must take this much within each timeout, so that it cannot stall us by sipping.
 const PIECE_BYTES: usize = 64 << 10;
-const LONGEST_REPLY: usize = 4096;
+const LONGEST_REPLY: u64 = 8192;
 
 const CANNOT_CONNECT: CommandError =
     CommandError::fixed("IOERR error or timeout connecting to the client");
@@ -85,7 +87,7 @@ pub fn run(host: &mut ServerHost<'_>, call: &mut HostCall<'_>, args: Args<'_>) -
         call.reply.simple("NOKEY");
         return Ok(());
     }
-    let mut target = Target::open(&order)?;
+    let mut target = Target::open(&order, host.services.config.migration_connector())?;
     target.send_keys(&call.engine.store.db(call.session.db), &keys, order.replace)?;
 
     let (mut confirmed, mut outcome) = (Vec::new(), Ok(()));
@@ -146,8 +148,32 @@ fn durable_keys<'a>(
 }
 
 struct Target {
-    stream: BufReader<TcpStream>,
+    stream: BufReader<Stream<Timed>>,
     timeout: Duration,
+}
+
+/// A socket on which no wait goes past the deadline.
+struct Timed {
+    socket: TcpStream,
+    deadline: Instant,
+}
+
+impl Read for Timed {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        (self.socket).set_read_timeout(Some(time_until(self.deadline)?))?;
+        self.socket.read(buffer)
+    }
+}
+
+impl Write for Timed {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        (self.socket).set_write_timeout(Some(time_until(self.deadline)?))?;
+        self.socket.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 fn time_until(deadline: Instant) -> io::Result<Duration> {
@@ -158,9 +184,9 @@ fn time_until(deadline: Instant) -> io::Result<Duration> {
 impl Target {
     /// Returns only once the target has let us in and selected the database, so that no key can
     /// land in another one.
-    fn open(order: &Order<'_>) -> CommandResult<Self> {
+    fn open(order: &Order<'_>, tls: Option<&Connector>) -> CommandResult<Self> {
         let mut target = Self {
-            stream: BufReader::new(Self::connect(order).ok_or(CANNOT_CONNECT)?),
+            stream: BufReader::new(Self::connect(order, tls).ok_or(CANNOT_CONNECT)?),
             timeout: order.timeout,
         };
         if !order.credentials.is_empty() {
@@ -170,16 +196,21 @@ impl Target {
         Ok(target)
     }
 
-    fn connect(order: &Order<'_>) -> Option<TcpStream> {
+    fn connect(order: &Order<'_>, tls: Option<&Connector>) -> Option<Stream<Timed>> {
         let deadline = Instant::now() + order.timeout;
+        let host = str::from_utf8(order.host).ok()?;
         let port: u16 = str::from_utf8(order.port).ok()?.parse().ok()?;
-        let stream = ((str::from_utf8(order.host).ok()?, port)
-            .to_socket_addrs()
-            .ok()?)
-        .find_map(|address| {
+        let socket = (host, port).to_socket_addrs().ok()?.find_map(|address| {
             TcpStream::connect_timeout(&address, time_until(deadline).ok()?).ok()
         })?;
-        stream.set_nodelay(true).ok().map(|()| stream)
+        socket.set_nodelay(true).ok()?;
+        Stream::open(Timed { socket, deadline }, host, tls)
+            .inspect_err(|error| warn!("MIGRATE to {host:?} port {port}: {error}"))
+            .ok()
+    }
+
+    fn restart_clock(&mut self) {
+        self.stream.get_mut().transport.deadline = Instant::now() + self.timeout;
     }
 
     fn ask(&mut self, command: &[&[u8]]) -> CommandResult {
@@ -206,13 +237,9 @@ impl Target {
     }
 
     fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let stream = self.stream.get_mut();
-        for mut piece in bytes.chunks(PIECE_BYTES) {
-            let deadline = Instant::now() + self.timeout;
-            while !piece.is_empty() {
-                stream.set_write_timeout(Some(time_until(deadline)?))?;
-                piece = &piece[stream.write(piece)?..];
-            }
+        for piece in bytes.chunks(PIECE_BYTES) {
+            self.restart_clock();
+            self.stream.get_mut().write_all(piece)?;
         }
         Ok(())
     }
@@ -230,18 +257,9 @@ impl Target {
     }
 
     fn read_line(&mut self) -> io::Result<Vec<u8>> {
-        let deadline = Instant::now() + self.timeout;
+        self.restart_clock();
         let mut line = Vec::new();
-        while !line.ends_with(b"\n") {
-            if self.stream.buffer().is_empty() {
-                (self.stream.get_ref()).set_read_timeout(Some(time_until(deadline)?))?;
-            }
-            let ready = self.stream.fill_buf()?.len();
-            if ready == 0 || line.len() > LONGEST_REPLY {
-                return Err(ErrorKind::InvalidData.into());
-            }
-            (self.stream.by_ref().take(ready as u64)).read_until(b'\n', &mut line)?;
-        }
-        Ok(line)
+        (self.stream.by_ref().take(LONGEST_REPLY)).read_until(b'\n', &mut line)?;
+        (line.ends_with(b"\n").then_some(line)).ok_or(ErrorKind::InvalidData.into())
     }
 }

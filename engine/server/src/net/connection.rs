@@ -5,12 +5,15 @@ use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::os::fd::{AsRawFd, RawFd};
 use std::time::Duration;
 
+use holdfast_tls::rustls::ClientConnection;
 use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
 use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 use socket2::{Socket, TcpKeepalive};
+
+use super::tls::Tls;
 
 /// What one read found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,25 +30,49 @@ pub struct Connection {
     socket: Socket,
     /// `None` on a Unix socket.
     peer: Option<SocketAddr>,
+    tls: Option<Box<Tls>>,
     /// The last write left something over.
     is_full: bool,
     watching_writes: bool,
 }
 
 impl Connection {
-    pub(super) fn new(socket: Socket, peer: Option<SocketAddr>) -> Self {
+    pub(super) fn new(socket: Socket, peer: Option<SocketAddr>, tls: Option<Box<Tls>>) -> Self {
         Self {
             socket,
             peer,
+            tls,
             is_full: false,
             watching_writes: false,
         }
     }
 
     /// One that this server has opened.
-    pub fn outgoing(stream: TcpStream) -> io::Result<Self> {
+    pub fn outgoing(stream: TcpStream, session: Option<ClientConnection>) -> io::Result<Self> {
+        stream.set_nonblocking(true)?;
         let peer = stream.peer_addr()?;
-        Ok(Self::new(stream.into(), Some(peer)))
+        Ok(Self::new(stream.into(), Some(peer), session.map(Tls::new)))
+    }
+
+    pub fn is_tls(&self) -> bool {
+        self.tls.is_some()
+    }
+
+    pub fn is_handshaking(&self) -> bool {
+        self.tls.as_ref().is_some_and(|tls| tls.is_handshaking())
+    }
+
+    /// Tells the peer why it will not be served. With TLS, that leaves only after the handshake,
+    /// and the connection then reads as ended.
+    pub fn refuse(&mut self, error: &str) -> io::Result<()> {
+        if let Some(tls) = &mut self.tls {
+            tls.is_refused = true;
+        }
+        self.send_aside(error.as_bytes())
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.tls.as_ref().is_some_and(|tls| tls.is_refused)
     }
 
     pub fn peer_ip(&self) -> Option<IpAddr> {
@@ -108,6 +135,12 @@ impl Connection {
         self.watching_writes
     }
 
+    /// Whether a `send` is owed, even of nothing.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.is_full
+    }
+
     /// Asks for events that say there is room to write, for as long as the socket is full.
     #[inline]
     pub fn watch_for_room(&mut self, registry: &Registry, token: Token) -> io::Result<()> {
@@ -124,7 +157,12 @@ impl Connection {
     }
 
     /// Reads once, into the spare capacity of `buffer`, of which there must be some.
-    pub fn receive(&self, buffer: &mut Vec<u8>) -> io::Result<Received> {
+    pub fn receive(&mut self, buffer: &mut Vec<u8>) -> io::Result<Received> {
+        if let Some(tls) = &mut self.tls {
+            let received = tls.receive(&self.socket, buffer);
+            self.is_full |= tls.is_backed_up();
+            return received;
+        }
         match recv(&self.socket, spare_capacity(buffer), RecvFlags::empty()) {
             Ok((0, _)) => Ok(Received::End),
             Ok(_) if buffer.len() == buffer.capacity() => Ok(Received::Part),
@@ -134,8 +172,13 @@ impl Connection {
         }
     }
 
-    /// Writes as much as fits, and says how much that was.
+    /// Writes as much as fits, and says how much that was. The next call must start with the rest.
     pub fn send(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if let Some(tls) = &mut self.tls {
+            let sent = tls.send(&self.socket, bytes)?;
+            self.is_full = tls.is_backed_up();
+            return Ok(sent);
+        }
         let sent =
             match rustix::io::retry_on_intr(|| send(&self.socket, bytes, SendFlags::NOSIGNAL)) {
                 Err(Errno::AGAIN) => 0,
@@ -143,6 +186,22 @@ impl Connection {
             };
         self.is_full = sent < bytes.len();
         Ok(sent)
+    }
+
+    /// Writes a few bytes that may be lost, on a connection that has not begun to `send`.
+    pub fn send_aside(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match &mut self.tls {
+            Some(tls) => tls.send_aside(&self.socket, bytes),
+            None => Ok(send(&self.socket, bytes, SendFlags::NOSIGNAL).map(drop)?),
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        if let Some(tls) = &mut self.tls {
+            tls.close(&self.socket);
+        }
     }
 }
 

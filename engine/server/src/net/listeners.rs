@@ -14,35 +14,21 @@ use socket2::{SockAddr, Socket, Type};
 use tracing::{info, warn};
 
 use super::Connection;
+use super::tls::Tls;
 use crate::config::Config;
 use crate::process::{RuntimeFile, SetupError, cannot};
 
 pub struct Listeners {
     sockets: Vec<Socket>,
+    /// Those that are for TLS come last, so that a flood of handshakes keeps nobody else out.
+    first_tls: usize,
     _socket_file: Option<RuntimeFile>,
 }
 
 impl Listeners {
     /// Listens wherever `config` says. Every listener reports under the one `token`.
     pub fn open(config: &Config, registry: &Registry, token: Token) -> Result<Self, SetupError> {
-        let mut sockets = Vec::new();
-        for address in config.bind.iter().filter(|_| config.port != 0) {
-            let bound = address.resolve(config.port).and_then(|mut candidates| {
-                let first = candidates.next().ok_or(io::ErrorKind::AddrNotAvailable)?;
-                bind(&first.into()).inspect(|_| info!("Listening on {first}"))
-            });
-            match bound {
-                Ok(socket) => sockets.push(socket),
-                Err(error) if address.optional && is_absent(&error) => {
-                    warn!("Skipping the optional address {address}: {error}");
-                }
-                Err(error) => {
-                    return Err(cannot(format!("listen on {address} port {}", config.port))(
-                        error,
-                    ));
-                }
-            }
-        }
+        let mut sockets = bind_all(config, config.port, "")?;
         let mut socket_file = None;
         if let Some(path) = &config.unix_socket {
             let bound = bind_unix(path, config.unix_socket_mode);
@@ -50,8 +36,10 @@ impl Listeners {
             socket_file = Some(RuntimeFile(path.clone()));
             info!("Listening on {path:?}");
         }
+        let first_tls = sockets.len();
+        sockets.extend(bind_all(config, config.tls_port, "for TLS ")?);
         if sockets.is_empty() {
-            let cause = io::Error::other("set port and bind, or unixsocket");
+            let cause = io::Error::other("set bind and port or tls-port, or else unixsocket");
             return Err(cannot("listen anywhere")(cause));
         }
         let listen = |socket: &Socket| {
@@ -68,21 +56,47 @@ impl Listeners {
             .map_err(cannot("listen"))?;
         Ok(Self {
             sockets,
+            first_tls,
             _socket_file: socket_file,
         })
     }
 
     /// The next connection that is waiting on any listener.
-    pub fn accept(&self) -> io::Result<Option<Connection>> {
-        for listener in &self.sockets {
+    pub fn accept(&self, config: &Config) -> io::Result<Option<Connection>> {
+        for (index, listener) in self.sockets.iter().enumerate() {
             match listener.accept4(nix::libc::SOCK_CLOEXEC | nix::libc::SOCK_NONBLOCK) {
-                Ok((socket, peer)) => return Ok(Some(Connection::new(socket, peer.as_socket()))),
+                Ok((socket, peer)) => {
+                    let acceptor = || config.tls.acceptor().expect("there is a tls-port");
+                    let session = (index >= self.first_tls).then(|| acceptor().session());
+                    let tls = session.transpose()?.map(Tls::new);
+                    return Ok(Some(Connection::new(socket, peer.as_socket(), tls)));
+                }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 Err(error) => return Err(error),
             }
         }
         Ok(None)
     }
+}
+
+fn bind_all(config: &Config, port: u16, purpose: &str) -> Result<Vec<Socket>, SetupError> {
+    let mut sockets = Vec::new();
+    for address in config.bind.iter().filter(|_| port != 0) {
+        let bound = address.resolve(port).and_then(|mut candidates| {
+            let first = candidates.next().ok_or(io::ErrorKind::AddrNotAvailable)?;
+            bind(&first.into()).inspect(|_| info!("Listening {purpose}on {first}"))
+        });
+        match bound {
+            Ok(socket) => sockets.push(socket),
+            Err(error) if address.optional && is_absent(&error) => {
+                warn!("Skipping the optional address {address}: {error}");
+            }
+            Err(error) => {
+                return Err(cannot(format!("listen on {address} port {port}"))(error));
+            }
+        }
+    }
+    Ok(sockets)
 }
 
 fn bind(address: &SockAddr) -> io::Result<Socket> {

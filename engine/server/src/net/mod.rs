@@ -1,7 +1,8 @@
-//! Sockets. TCP and Unix connections are one type from here on.
+//! Sockets. TCP, TLS and Unix connections are one type from here on.
 
 mod connection;
 mod listeners;
+mod tls;
 
 pub use connection::{Connection, Received};
 pub use listeners::Listeners;

@@ -7,20 +7,27 @@ use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
 use holdfast_format::resp::write_command;
+use holdfast_tls::{Connector, Stream};
 use socket2::{Domain, Socket, Type};
 
 use super::errand::Interest;
 use crate::config::Credentials;
+use crate::net::Connection;
 
 const SLICE: Duration = Duration::from_millis(50);
 const BUFFER_BYTES: usize = 256 << 10;
 const LONGEST_LINE: u64 = 4096;
+/// The first byte with which a TLS server answers plain text.
+const TLS_ALERT: u8 = 0x15;
 const LONGEST_INFO: u64 = 16 << 20;
 
 /// The fields of an INFO reply.
 pub type Info = HashMap<String, String>;
 
-pub struct Wire(BufReader<Patient>);
+pub struct Wire(BufReader<Endless>);
+
+/// A stream whose end is an error, since more is always expected.
+struct Endless(Stream<Patient>);
 
 struct Patient {
     stream: TcpStream,
@@ -53,12 +60,19 @@ fn is_unfinished(error: &io::Error) -> bool {
         )
 }
 
+impl Read for Endless {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(buffer) {
+            Err(error) if error.kind() != ErrorKind::UnexpectedEof => Err(error),
+            Ok(count @ 1..) => Ok(count),
+            _ => Err(io::Error::other("it closed the connection")),
+        }
+    }
+}
+
 impl Read for Patient {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match persist(&self.interest, self.timeout, || self.stream.read(buffer))? {
-            0 => Err(io::Error::other("it closed the connection")),
-            count => Ok(count),
-        }
+        persist(&self.interest, self.timeout, || self.stream.read(buffer))
     }
 }
 
@@ -84,7 +98,8 @@ fn reach(address: SocketAddr, timeout: Duration, interest: &Interest) -> io::Res
 
 impl Wire {
     pub fn connect(
-        to: impl ToSocketAddrs,
+        to: (&str, u16),
+        tls: Option<&Connector>,
         credentials: &Credentials,
         timeout: Duration,
         interest: Interest,
@@ -98,7 +113,8 @@ impl Wire {
             timeout,
             interest,
         };
-        let mut wire = Self(BufReader::with_capacity(BUFFER_BYTES, patient));
+        let stream = Endless(Stream::open(patient, to.0, tls)?);
+        let mut wire = Self(BufReader::with_capacity(BUFFER_BYTES, stream));
         let Credentials { user, password } = credentials;
         let answer = match (&user[..], &password[..]) {
             (_, []) => return Ok(wire),
@@ -119,7 +135,7 @@ impl Wire {
     pub fn ask(&mut self, command: &[&[u8]]) -> io::Result<String> {
         let mut bytes = Vec::new();
         write_command(&mut bytes, command);
-        self.0.get_mut().write_all(&bytes)?;
+        self.0.get_mut().0.write_all(&bytes)?;
         self.line()
     }
 
@@ -127,6 +143,9 @@ impl Wire {
     pub fn line(&mut self) -> io::Result<String> {
         loop {
             let mut line = Vec::new();
+            if self.0.fill_buf()?.first() == Some(&TLS_ALERT) {
+                return Err(io::Error::other("it expects TLS: set tls-replication"));
+            }
             (self.0.by_ref().take(LONGEST_LINE)).read_until(b'\n', &mut line)?;
             match line.trim_ascii_end() {
                 _ if !line.ends_with(b"\n") => return Err(io::Error::other("it is not Redis")),
@@ -155,11 +174,11 @@ impl Wire {
         &mut self.0
     }
 
-    /// The socket, which no longer blocks, and what has been read from it but not used.
-    pub fn into_parts(self) -> io::Result<(TcpStream, Vec<u8>)> {
+    /// The connection, which no longer blocks, and what has been read from it but not used.
+    pub fn into_parts(self) -> io::Result<(Connection, Vec<u8>)> {
         let unread = self.0.buffer().to_vec();
-        let stream = self.0.into_inner().stream;
-        stream.set_nonblocking(true)?;
-        Ok((stream, unread))
+        let Stream { transport, session } = self.0.into_inner().0;
+        let connection = Connection::outgoing(transport.stream, session.map(|it| *it))?;
+        Ok((connection, unread))
     }
 }

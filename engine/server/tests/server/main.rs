@@ -21,6 +21,7 @@ mod pubsub;
 mod renames;
 mod scripting;
 mod steering;
+mod tls;
 mod tracking;
 
 use holdfast_testkit::{Client, Launch};

@@ -72,6 +72,7 @@ pub(super) fn stats(report: &mut Report, host: &mut ServerHost<'_>, call: &mut H
         ("total_writes_processed", server.writes),
         ("io_threaded_reads_processed", server.threaded_reads),
         ("io_threaded_writes_processed", server.threaded_writes),
+        ("tls_handshake_failures", server.failed_handshakes),
         (
             "client_query_buffer_limit_disconnections",
             server.input_limit_disconnections,

@@ -51,7 +51,14 @@ pub(super) fn server(report: &mut Report, host: &mut ServerHost<'_>, _: &mut Hos
     report.field("process_id", std::process::id());
     report.field("process_supervised", "no");
     report.field("run_id", &instance.run_id);
-    report.field("tcp_port", config.port);
+    report.field(
+        "tcp_port",
+        if config.port == 0 {
+            config.tls_port
+        } else {
+            config.port
+        },
+    );
     report.field("server_time_usec", unix_time().as_micros());
     report.field("uptime_in_seconds", uptime);
     report.field("uptime_in_days", uptime / (24 * 60 * 60));

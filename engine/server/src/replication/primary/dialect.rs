@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use holdfast_format::rdb::{Family, Target};
 use holdfast_store::Store;
+use holdfast_tls::Connector;
 
 use crate::clients::Profile;
 use crate::config::{Config, Credentials};
@@ -67,7 +68,7 @@ pub fn target_of_release(family: Family, release: &str) -> Option<Target> {
 }
 
 /// The only password that a replica may be shown: that of the user it has itself logged in as.
-pub fn credentials_for(replica: &Profile, config: &Config) -> Credentials {
+fn credentials_for(replica: &Profile, config: &Config) -> Credentials {
     let user = replica.login.user();
     let required = Credentials {
         user: Vec::new(),
@@ -81,14 +82,41 @@ pub fn credentials_for(replica: &Profile, config: &Config) -> Credentials {
     known.find(is_its_own).unwrap_or_default()
 }
 
-/// Asks a replica for its version, which Redis does not give when it connects.
-pub fn probe(at: SocketAddr, credentials: &Credentials, interest: Interest) -> Option<Target> {
-    let ask = |credentials| {
-        let wire = Wire::connect(at, credentials, PROBE_TIMEOUT, interest.clone());
-        let info = wire.and_then(|mut wire| wire.info()).ok()?;
-        let release = |family, field| target_of_release(family, info.get(field)?);
-        release(Family::Valkey, "valkey_version").or(release(Family::Redis, "redis_version"))
-    };
-    let anonymous = Credentials::default();
-    ask(&anonymous).or_else(|| ask(credentials))
+/// How to ask a replica for its version, which Redis does not give when it connects.
+pub struct Probe {
+    at: SocketAddr,
+    credentials: Credentials,
+    /// The replica came over TLS, so its password must not travel in the clear.
+    is_confidential: bool,
+    tls: Option<Connector>,
+}
+
+impl Probe {
+    pub fn new(at: SocketAddr, replica: &Profile, config: &Config) -> Self {
+        let is_confidential = replica.connection.is_tls();
+        Self {
+            at,
+            credentials: credentials_for(replica, config),
+            is_confidential,
+            tls: config.tls.connector().filter(|_| is_confidential).cloned(),
+        }
+    }
+
+    pub fn run(self, interest: Interest) -> Option<Target> {
+        let host = self.at.ip().to_string();
+        let ask = |tls, credentials| {
+            let to = (&host[..], self.at.port());
+            let wire = Wire::connect(to, tls, credentials, PROBE_TIMEOUT, interest.clone());
+            let info = wire.and_then(|mut wire| wire.info()).ok()?;
+            let release = |family, field| target_of_release(family, info.get(field)?);
+            release(Family::Valkey, "valkey_version").or(release(Family::Redis, "redis_version"))
+        };
+        let anonymous = Credentials::default();
+        let ask_twice = |tls| ask(tls, &anonymous).or_else(|| ask(tls, &self.credentials));
+        if !self.is_confidential {
+            return ask_twice(None);
+        }
+        // One that has no `tls-port` of its own has announced a plain one.
+        (self.tls.as_ref().and_then(|tls| ask_twice(Some(tls)))).or_else(|| ask(None, &anonymous))
+    }
 }

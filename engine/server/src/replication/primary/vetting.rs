@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use holdfast_format::rdb::Target;
 use tracing::warn;
 
-use super::dialect::{self, Needs};
+use super::dialect::{Needs, Probe};
 use super::transfer::is_waiting;
 use super::{Replica, Stage};
 use crate::clients::{Clients, Fate};
@@ -26,9 +26,8 @@ impl Replica {
         let profile = &clients.get_mut(self.slot)?.profile;
         if let (None, Some(ip)) = (self.greeting.target, profile.connection.peer_ip()) {
             let at = SocketAddr::new(ip, self.address.port);
-            let credentials = dialect::credentials_for(profile, config);
-            let probe = move |interest| dialect::probe(at, &credentials, interest);
-            self.inquiry = Some(runner.run(probe));
+            let probe = Probe::new(at, profile, config);
+            self.inquiry = Some(runner.run(|interest| probe.run(interest)));
             return None;
         }
         Some(format!(

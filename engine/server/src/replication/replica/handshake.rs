@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, Write};
-use std::net::TcpStream;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -16,6 +15,7 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::guard::Guard;
 use crate::config::{Address, Config, DisklessLoad};
+use crate::net::Connection;
 use crate::replication::errand::Interest;
 use crate::replication::wire::Wire;
 
@@ -51,7 +51,7 @@ pub struct Order {
 
 pub struct Greeted {
     /// With the first bytes of the stream.
-    pub socket: (TcpStream, Vec<u8>),
+    pub socket: (Connection, Vec<u8>),
     pub id: ReplicationId,
     /// `None` if the stream goes on where we left off.
     pub snapshot: Option<Snapshot>,
@@ -70,7 +70,8 @@ impl Order {
     pub fn carry_out(self, interest: Interest) -> Result<Greeted, Setback> {
         let (to, config) = ((&self.address.host[..], self.address.port), &self.config);
         let credentials = config.primary_credentials();
-        let mut wire = Wire::connect(to, &credentials, config.replication_timeout(), interest)?;
+        let (tls, timeout) = (config.replication_connector(), config.replication_timeout());
+        let mut wire = Wire::connect(to, tls, &credentials, timeout, interest)?;
         let pong = wire.ask(&[b"PING"])?;
         if !pong.starts_with('+') && !pong.starts_with("-NOPERM") {
             return Err(unexpected("PING", &pong).into());
@@ -109,8 +110,12 @@ impl Order {
     /// A primary refuses what it does not know, which does no harm.
     fn introduce(&self, wire: &mut Wire) -> io::Result<()> {
         let config = &self.config;
-        let port = Some(config.announced_port).filter(|&port| port != 0);
-        let port = port.unwrap_or(config.port).to_string();
+        let port = match (config.announced_port, config.tls_port) {
+            (0, tls_port @ 1..) if config.tls_replication => tls_port,
+            (0, _) => config.port,
+            (announced, _) => announced,
+        };
+        let port = port.to_string();
         wire.ask(&[b"REPLCONF", b"listening-port", port.as_bytes()])?;
         if !config.announced_host.is_empty() {
             wire.ask(&[b"REPLCONF", b"ip-address", &config.announced_host])?;

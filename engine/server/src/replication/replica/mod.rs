@@ -5,8 +5,7 @@
 mod guard;
 mod handshake;
 
-use std::io::{self, Write};
-use std::net::TcpStream;
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -40,7 +39,7 @@ pub enum Link {
     Connecting(Errand<Result<Greeted, Setback>>),
     Loading {
         errand: Errand<Result<(Store, StreamPoint), Setback>>,
-        socket: (TcpStream, Vec<u8>),
+        socket: (Connection, Vec<u8>),
     },
     Up(Session),
 }
@@ -286,7 +285,7 @@ impl Replicator<'_> {
     /// Makes the primary a client, whose commands are the stream.
     fn open_session(
         &mut self,
-        (socket, unread): (TcpStream, Vec<u8>),
+        (connection, unread): (Connection, Vec<u8>),
         settles_at: Option<Epoch>,
     ) -> io::Result<()> {
         let (Some(upstream), Some(feed)) = (&mut self.state.upstream, self.engine.effects.feed())
@@ -295,7 +294,7 @@ impl Replicator<'_> {
                 "it went on from where this server has not been",
             ));
         };
-        let (connection, slot) = (Connection::outgoing(socket)?, self.clients.next_slot());
+        let slot = self.clients.next_slot();
         connection.keep_alive(self.config.tcp_keepalive_seconds)?;
         connection.register(self.registry, Token(slot))?;
         self.clients.add(|slot, id| {
@@ -332,7 +331,7 @@ impl Replicator<'_> {
         };
         match &mut upstream.link {
             // If this fails, so will the first read.
-            Link::Loading { socket, .. } => drop(socket.0.write(b"\n")),
+            Link::Loading { socket, .. } => drop(socket.0.send_aside(b"\n")),
             Link::Up(session) if let Some(mut client) = self.clients.check_out(session.slot) => {
                 session.owes_ack = true;
                 let silence = now.saturating_duration_since(client.profile.heard_at);
