@@ -25,3 +25,23 @@ pub fn write_back(file: BorrowedFd<'_>, offset: u64, len: u64) -> io::Result<()>
         Err(errno) => Err(errno.into()),
     }
 }
+
+/// Lets any thread that wakes take the core at once from this one and from those that it starts,
+/// which otherwise costs a client up to 3 ms. Their share of the processor stays the same.
+///
+/// From Linux 6.12 on, a thread preempts one whose time slice is longer than its own.
+pub fn give_way() {
+    /// A little over the longest default.
+    const SLICE_NANOS: u64 = 4_000_000;
+    const SIZE: u32 = size_of::<libc::sched_attr>() as u32;
+
+    // SAFETY: zeros are a valid `sched_attr`, which outlives both calls and is as large as they
+    // are told. If either is refused, nothing changes.
+    unsafe {
+        let mut attributes: libc::sched_attr = std::mem::zeroed();
+        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, SIZE, 0) == 0 {
+            attributes.sched_runtime = SLICE_NANOS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
+        }
+    }
+}

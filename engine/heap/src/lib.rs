@@ -19,6 +19,8 @@ static OPTIONS: &u8 = &concat!(
     "background_thread:true,max_background_threads:1,dirty_decay_ms:1000,muzzy_decay_ms:0,",
     // Each arena would hold huge pages of its own. Shards keep loading threads apart instead.
     "narenas:1,bin_shards:1-1024:4,",
+    // Otherwise a buffer of 8 MB would be returned, and cleared again, each time that it is used.
+    "oversize_threshold:0,",
     // A large free block may be cut up for small ones, which is how a replay gets memory ready.
     "lg_extent_max_active_fit:16\0"
 )

@@ -114,6 +114,7 @@ impl Child {
 
 /// Ties the child's life to its parent's, and lets go of everything but its own file.
 fn detach(parent: Pid, keep: Option<BorrowedFd<'_>>) -> io::Result<()> {
+    crate::sys::give_way();
     prctl::set_pdeathsig(Signal::SIGKILL)?;
     if getppid() != parent {
         return Err(io::Error::from_raw_os_error(libc::ESRCH));

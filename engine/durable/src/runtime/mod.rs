@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use crate::disk::{DiskError, OpenFile};
-pub use os::{OsRuntime, worker};
+pub use os::{OsRuntime, background_worker, worker};
 
 /// How a sync ended, and how long it took.
 pub type SyncResult = Result<Duration, DiskError>;

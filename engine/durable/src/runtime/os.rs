@@ -1,5 +1,6 @@
 //! Real clocks, threads and child processes.
 
+use std::sync::Once;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant, SystemTime};
 use std::{io, thread};
@@ -7,6 +8,7 @@ use std::{io, thread};
 use super::child::Child;
 use super::{Chore, Job, Runtime, SyncResult, Work};
 use crate::disk::OpenFile;
+use crate::sys;
 
 const THREADS_LIVE: &str = "the runtime's threads live as long as it does";
 
@@ -36,6 +38,18 @@ pub fn worker<T: Send + 'static>(
     Ok(sender)
 }
 
+/// A `worker` for long jobs that no client waits for.
+pub fn background_worker<T: Send + 'static>(
+    name: &str,
+    mut handle: impl FnMut(T) + Send + 'static,
+) -> io::Result<Sender<T>> {
+    let first = Once::new();
+    worker(name, move |message| {
+        first.call_once(sys::give_way);
+        handle(message);
+    })
+}
+
 impl OsRuntime {
     /// `wake` is called from another thread when a sync ends. A child's end raises SIGCHLD.
     pub fn new(wake: impl Fn() + Send + 'static) -> io::Result<Self> {
@@ -46,7 +60,7 @@ impl OsRuntime {
             wake();
         })?;
         let (report, errand_ended) = mpsc::channel();
-        let errands = worker("history", move |errand: Chore| {
+        let errands = background_worker("history", move |errand: Chore| {
             errand();
             let _ = report.send(());
         })?;
@@ -57,7 +71,7 @@ impl OsRuntime {
             threads: thread::available_parallelism().map_or(1, usize::from),
             to_sync,
             synced,
-            chores: worker("chores", |chore: Chore| chore())?,
+            chores: background_worker("chores", |chore: Chore| chore())?,
         })
     }
 }

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::Sender;
 
 use holdfast_commands::Engine;
-use holdfast_durable::runtime::worker;
+use holdfast_durable::runtime::background_worker;
 use holdfast_store::Garbage;
 
 use crate::process::allocator::{self, HeapUsage};
@@ -32,7 +32,7 @@ impl Meter {
     /// Starts the thread that frees large values.
     pub fn start_reaper(&self) -> io::Result<Sender<Garbage>> {
         let balance = Arc::clone(&self.reaper_balance);
-        worker("reaper", move |garbage: Garbage| {
+        background_worker("reaper", move |garbage: Garbage| {
             let receipt = garbage.free();
             allocator::flush_thread_cache();
             // In this order, the memory is never both still counted and out of the backlog.

@@ -15,7 +15,7 @@ use std::sync::mpsc::Sender;
 use std::time::Instant;
 use std::{fs, io, ptr, thread};
 
-use holdfast_durable::runtime::worker;
+use holdfast_durable::runtime::background_worker;
 
 use super::allocator::HeapUsage;
 
@@ -53,7 +53,7 @@ impl HugePages {
         };
         let is_on = mode.is_ok_and(|mode| !mode.contains("[never]"));
         Ok(Self {
-            passes: is_on.then(|| worker("huge-pages", pass)).transpose()?,
+            passes: is_on.then(|| background_worker("huge-pages", pass)).transpose()?,
             shared,
             splits_seen: 0,
         })
