@@ -41,7 +41,7 @@ pub fn sleep_until(moment: Instant) {
 }
 
 /// Calls `act` on a fixed schedule, and catches up after a delay.
-fn every(period: Duration, goes_on: &dyn Fn() -> bool, mut act: impl FnMut()) {
+pub fn every(period: Duration, goes_on: &dyn Fn() -> bool, mut act: impl FnMut()) {
     let mut due = Instant::now();
     while goes_on() {
         act();

@@ -8,6 +8,7 @@ mod measures;
 mod process;
 mod pump;
 mod report;
+mod soak;
 
 use std::fs;
 use std::path::PathBuf;
@@ -37,6 +38,9 @@ struct Options {
     /// Run nothing, and print an SVG chart of the tables in these files
     #[arg(long, value_name = "TABLE", num_args = 1.., exclusive = true)]
     chart: Vec<PathBuf>,
+    /// Compare nothing, and check that Holdfast's use of resources levels off under mixed load
+    #[arg(long, value_name = "MINUTES", value_parser = clap::value_parser!(u64).range(1..=100_000))]
+    soak: Option<u64>,
     /// Print the names, and run nothing
     #[arg(long)]
     list: bool,
@@ -53,7 +57,12 @@ struct Options {
 
 fn main() -> ExitCode {
     let options = Options::parse();
-    let outcome = if options.chart.is_empty() {
+    let outcome = if let Some(minutes) = options.soak {
+        soak::run(
+            minutes,
+            &options.dir.unwrap_or(project_root().join("target")),
+        )
+    } else if options.chart.is_empty() {
         compare(options)
     } else {
         chart(&options.chart)

@@ -37,3 +37,9 @@ pub fn main_thread_cpu_time(server: &Server) -> Duration {
     let running = times.split(' ').next().and_then(|first| first.parse().ok());
     Duration::from_nanos(running.expect("a time in nanoseconds"))
 }
+
+/// How many open descriptors (`fd`) or threads (`task`) it has.
+pub fn entries(server: &Server, folder: &str) -> usize {
+    let listing = fs::read_dir(format!("/proc/{}/{folder}", server.pid()));
+    listing.expect("a running process").count()
+}
