@@ -55,6 +55,10 @@ class Server:
         self._process.wait()
         self._start()
 
+    def stop(self) -> None:
+        self._process.terminate()
+        assert self._process.wait() == 0, "the server did not stop cleanly"
+
     def spawn(self, *command: str | Path, **options: Any) -> subprocess.Popen[str]:
         """Starts a program that finds the server in `REDIS_URL`, and is killed when the test ends."""
         environment = os.environ | {"REDIS_URL": self.url}
