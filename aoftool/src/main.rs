@@ -19,7 +19,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use holdfast_heap as _;
-use holdfast_toolkit::{OutputOptions, Task, help_with};
+use holdfast_toolkit::{Manuals, OutputOptions, Task, help_with};
 
 /// Inspects, backs up, rewinds and repairs append-only files written by Redis, Valkey and Holdfast. It never changes them.
 #[derive(Parser)]
@@ -44,6 +44,7 @@ enum Command {
     Repair(repair::Repair),
     Convert(convert::Convert),
     Replay(replay::Replay),
+    Manuals(Manuals<Cli>),
 }
 
 fn main() -> ExitCode {
@@ -57,6 +58,7 @@ fn main() -> ExitCode {
         Command::Repair(task) => task,
         Command::Convert(task) => task,
         Command::Replay(task) => task,
+        Command::Manuals(task) => task,
     };
     cli.output.run("aoftool", task)
 }

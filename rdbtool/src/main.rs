@@ -16,7 +16,7 @@ mod verify;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use holdfast_toolkit::{OutputOptions, Task, help_with};
+use holdfast_toolkit::{Manuals, OutputOptions, Task, help_with};
 
 /// Inspects, checks, converts, compares and salvages RDB files written by Redis 2.x to 8.8, Valkey
 /// and Holdfast. It never changes them. FILE may be inside LZ4, and - is a pipe.
@@ -48,6 +48,7 @@ enum Command {
     Memory(memory::Memory),
     Salvage(salvage::Salvage),
     Replay(replay::Replay),
+    Manuals(Manuals<Cli>),
 }
 
 fn main() -> ExitCode {
@@ -64,6 +65,7 @@ fn main() -> ExitCode {
         Command::Memory(task) => task,
         Command::Salvage(task) => task,
         Command::Replay(task) => task,
+        Command::Manuals(task) => task,
     };
     cli.output.run("rdbtool", task)
 }

@@ -22,7 +22,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 pub use acl::Users;
-pub use config::{Config, Known, Loaded, SETTINGS};
+pub use config::{Change, Config, Known, Loaded, SETTINGS, Setting};
 
 /// Why the server could not start, or could not go on.
 type Fatal = Box<dyn std::error::Error + Send + Sync>;
