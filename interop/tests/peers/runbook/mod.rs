@@ -1,6 +1,8 @@
 //! Stages each symptom of `docs/recovery.md`, runs the page's own commands, and checks the data.
 
 mod operator;
+mod page;
+mod readme;
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -9,14 +11,17 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use holdfast_testkit::{Folder, ReplyExt, wait_until};
 
 use crate::faults::{FailingSyncs, Mount};
-use operator::{Operator, sections};
+use operator::Operator;
+use page::sections;
+
+const RUNBOOK: &str = "docs/recovery.md";
 
 /// Makes a test of each function, which is given its section's heading.
 macro_rules! sections {
     ($($test:ident: $heading:literal,)*) => {
         #[test]
         fn every_section_with_commands_has_a_test() {
-            let headings = Vec::from_iter(sections().into_iter().map(|(heading, _)| heading));
+            let headings = Vec::from_iter(sections(RUNBOOK).into_iter().map(|(heading, _)| heading));
             assert_eq!(headings, [$($heading),*]);
         }
 

@@ -1,21 +1,12 @@
 //! Follows one section of the runbook, a block of commands at a time.
 
 use std::collections::VecDeque;
-use std::process::Command;
-use std::{env, fs};
+use std::fs;
 
-use holdfast_testkit::{Client, Folder, Launch, Product, Server, project_root};
+use holdfast_testkit::{Client, Folder, Launch, Product, Server};
 
-/// Each heading that has commands under it, with its blocks.
-pub fn sections() -> Vec<(String, VecDeque<String>)> {
-    let page = fs::read_to_string(project_root().join("docs/recovery.md")).unwrap();
-    let section = |text: &str| {
-        let commands = |block: &str| block.strip_prefix("sh\n").expect(block).to_owned();
-        let blocks: VecDeque<_> = text.split("```").skip(1).step_by(2).map(commands).collect();
-        (!blocks.is_empty()).then(|| (text.lines().next().unwrap().to_owned(), blocks))
-    };
-    page.split("\n## ").filter_map(section).collect()
-}
+use super::RUNBOOK;
+use super::page::{bash, sections};
 
 /// Works in a folder whose `data` is the server's, and must get through all its blocks.
 pub struct Operator {
@@ -34,7 +25,9 @@ impl Operator {
     }
 
     pub fn in_folder(heading: &str, folder: &Folder) -> Self {
-        let section = sections().into_iter().find(|(name, _)| name == heading);
+        let section = sections(RUNBOOK)
+            .into_iter()
+            .find(|(name, _)| name == heading);
         let launch = Product::Holdfast.launch().in_folder(folder);
         Self {
             blocks: section.expect(heading).1,
@@ -101,16 +94,8 @@ impl Operator {
 
     #[track_caller]
     fn shell(&self, line: &str) -> String {
-        let tools = Product::Holdfast.program("aoftool");
-        let path = env::var("PATH").unwrap();
         let cli = r#"redis-cli() { "$CLI" -e -h 127.0.0.1 -p "$PORT" "$@"; }"#;
-        let output = Command::new("bash")
-            .args(["-uo", "pipefail", "-c", &format!("{cli}\n{line}")])
-            .env(
-                "PATH",
-                format!("{}:{path}", tools.parent().unwrap().display()),
-            )
-            .env("CLI", Product::Redis72.program("redis-cli"))
+        let output = bash(&format!("{cli}\n{line}"))
             .env("PORT", self.server.port().to_string())
             .envs(self.variables.iter().cloned())
             .current_dir(self.folder().path())
