@@ -6,6 +6,8 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
@@ -109,8 +111,27 @@ fn bind(address: &SockAddr) -> io::Result<Socket> {
         // Accepted sockets inherit this.
         socket.set_tcp_nodelay(true)?;
     }
-    socket.bind(address)?;
+    bind_patiently(&socket, address)?;
     Ok(socket)
+}
+
+/// A server that was killed just after a fork leaves a child that holds its port for a moment.
+fn bind_patiently(socket: &Socket, address: &SockAddr) -> io::Result<()> {
+    const PAUSE: Duration = Duration::from_millis(10);
+    const PATIENCE: Duration = Duration::from_secs(2);
+
+    let is_taken = |error: &io::Error| error.kind() == io::ErrorKind::AddrInUse;
+    let (started, mut bound) = (Instant::now(), socket.bind(address));
+    if let Some(address) = address.as_socket()
+        && bound.as_ref().is_err_and(is_taken)
+    {
+        info!("Waiting briefly for {address}, which is taken");
+        while bound.as_ref().is_err_and(is_taken) && started.elapsed() < PATIENCE {
+            thread::sleep(PAUSE);
+            bound = socket.bind(&address.into());
+        }
+    }
+    bound
 }
 
 /// The mode is set before the socket listens, so nobody connects under a looser one.

@@ -53,7 +53,9 @@ impl HugePages {
         };
         let is_on = mode.is_ok_and(|mode| !mode.contains("[never]"));
         Ok(Self {
-            passes: is_on.then(|| background_worker("huge-pages", pass)).transpose()?,
+            passes: is_on
+                .then(|| background_worker("huge-pages", pass))
+                .transpose()?,
             shared,
             splits_seen: 0,
         })

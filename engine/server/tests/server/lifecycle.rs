@@ -197,3 +197,14 @@ fn the_snapshots_place_can_be_changed_when_allowed() {
     client.run_ok("SAVE");
     assert!(server.folder().join("backup/other.rdb").is_file());
 }
+
+#[test]
+fn a_port_that_is_let_go_in_a_moment_is_waited_for() {
+    let mut server = holdfast().start();
+    server.kill();
+    let holder = std::net::TcpListener::bind(("127.0.0.1", server.port())).unwrap();
+    let mut server = server.launch().spawn();
+    holdfast_testkit::wait_until("the wait", || server.log().contains("which is taken"));
+    drop(holder);
+    server.wait_until_loaded().unwrap();
+}
