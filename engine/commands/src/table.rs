@@ -137,14 +137,19 @@ pub fn narrow(mut command: &'static Command, argv: &[&[u8]]) -> CommandResult<&'
 
 #[cold]
 pub fn unknown_command(argv: &[&[u8]]) -> CommandError {
+    /// These are unknown once renamed, and their arguments can be passwords.
+    const WITH_SECRETS: [&str; 5] = ["acl", "auth", "config", "hello", "migrate"];
+
+    let name = argv.first().copied().unwrap_or_default();
+    let is_public = !(WITH_SECRETS.iter()).any(|it| name.eq_ignore_ascii_case(it.as_bytes()));
     let mut shown = String::new();
-    for arg in argv.iter().skip(1) {
+    for arg in argv.iter().skip(1).filter(|_| is_public) {
         let Some(room @ 1..) = ECHO_LIMIT.checked_sub(shown.len()) else {
             break;
         };
         let _ = write!(shown, "'{}' ", echo(&arg[..arg.len().min(room)]));
     }
-    let name = echo(argv.first().copied().unwrap_or_default());
+    let name = echo(name);
     CommandError::new(format!(
         "ERR unknown command '{name}', with args beginning with: {shown}"
     ))

@@ -13,7 +13,7 @@ use tracing::{info, warn};
 use crate::Fatal;
 use crate::acl::{Log, Users};
 use crate::clients::Clients;
-use crate::config::Loaded;
+use crate::config::{Config, Loaded};
 use crate::event_loop::{EventLoop, IoThreads, LISTENERS, SIGNALS, Sources, WAKER};
 use crate::host::{Instance, Services, configure_engine};
 use crate::memory::Memory;
@@ -21,41 +21,43 @@ use crate::net::Listeners;
 use crate::process::allocator::HeapUsage;
 use crate::process::huge_pages::HugePages;
 use crate::process::logging::Logger;
+use crate::process::oom_score::OomScore;
 use crate::process::signals::Signals;
-use crate::process::{RuntimeFile, cannot, make_room_for_clients};
+use crate::process::supervisor::Supervisor;
+use crate::process::{PidFile, SetupError, cannot, make_room_for_clients};
 use crate::replication::Replication;
 use crate::stats::Stats;
 use crate::storage::Storage;
 
+/// Makes `dir` the current folder, since other relative paths start from it.
+pub fn enter_folder(config: &mut Config) -> Result<(), SetupError> {
+    let entered = env::set_current_dir(config.dir()).and_then(|()| env::current_dir());
+    config.dir = Some(entered.map_err(cannot(format!("use the folder {:?}", config.dir())))?);
+    Ok(())
+}
+
 /// Runs the server until it has been shut down.
-pub fn run(
-    Loaded {
+pub fn run(loaded: Loaded, supervisor: Supervisor) -> Result<(), Fatal> {
+    let note = loaded.note_on_ignored();
+    let Loaded {
         mut config,
         file,
         users,
         renames,
-        ignored,
-    }: Loaded,
-) -> Result<(), Fatal> {
-    let entered = env::set_current_dir(config.dir()).and_then(|()| env::current_dir());
-    config.dir = Some(entered.map_err(cannot(format!("use the folder {:?}", config.dir())))?);
-    let logger = Logger::install(config.log_level, config.log_file.clone());
-    let logger = logger.map_err(cannot(format!(
-        "open the log file {:?}",
-        config.log_file.clone().unwrap_or_default()
-    )))?;
+        ..
+    } = loaded;
+    enter_folder(&mut config)?;
+    let logger = Logger::install(&config)?;
     info!(
         "Holdfast {} starting in {:?}, process {}",
         env!("CARGO_PKG_VERSION"),
         config.dir(),
         std::process::id()
     );
-    if !ignored.is_empty() {
-        info!(
-            "These settings have no effect in Holdfast: {}",
-            ignored.join(", ")
-        );
+    if let Some(note) = note {
+        info!("{note}");
     }
+    supervisor.review(&config);
 
     config.load_tls()?;
     let users = Users::load(&config, users)?;
@@ -72,10 +74,13 @@ pub fn run(
     let listeners = Listeners::open(&config, poll.registry(), LISTENERS)?;
     // As in Redis, a pid file that cannot be written is no reason to stay down.
     let _pid_file = config.pid_file.as_deref().and_then(|path| {
-        RuntimeFile::with_pid(path)
+        PidFile::write(path)
             .inspect_err(|error| warn!("Cannot write {path:?}: {error}"))
             .ok()
     });
+
+    let mut oom_score = OomScore::inherited();
+    oom_score.follow(&config, 0);
 
     let new_engine = || {
         let mut engine = Engine::new(Store::new(config.databases));
@@ -110,6 +115,8 @@ pub fn run(
         sweeps_expired: true,
         acl_log: Log::default(),
         logger,
+        supervisor,
+        oom_score,
         config,
     };
     // The system takes the memory back at once, where freeing each key could take minutes.

@@ -21,6 +21,7 @@ pub struct Stats {
     pub loop_turns: u64,
     pub input_limit_disconnections: u64,
     pub output_limit_disconnections: u64,
+    pub evicted_clients: u64,
     /// By `acl::Reason`.
     pub denials: [u64; 4],
     pub http_requests: u64,

@@ -8,7 +8,7 @@ use holdfast_testkit::{Folder, Product, ReplyExt, Server};
 
 use crate::{STOCK_SERVERS, output_of, python};
 
-fn tool(product: Product, name: &str, server: &Server, args: &str) -> Command {
+pub fn tool(product: Product, name: &str, server: &Server, args: &str) -> Command {
     let mut command = Command::new(product.program(name));
     command.args(["-h", "127.0.0.1", "-p", &server.port().to_string()]);
     command.args(args.split_whitespace());
@@ -17,7 +17,7 @@ fn tool(product: Product, name: &str, server: &Server, args: &str) -> Command {
 
 /// Standard output of `redis-cli`, which must have nothing to warn about.
 #[track_caller]
-fn cli(product: Product, server: &Server, args: &str, input: &[u8]) -> String {
+pub fn cli(product: Product, server: &Server, args: &str, input: &[u8]) -> String {
     let scratch = Folder::new();
     fs::write(scratch.join("input"), input).unwrap();
     let input = File::open(scratch.join("input")).unwrap();

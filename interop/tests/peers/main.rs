@@ -9,10 +9,12 @@ mod corpus;
 mod differential;
 mod faults;
 mod handover;
+mod monitors;
 mod peer;
 mod rdbtool;
 mod replication;
 mod runbook;
+mod settings;
 mod surface;
 mod tls;
 
@@ -28,6 +30,18 @@ const STOCK_SERVERS: [Product; 3] = [Product::Redis72, Product::Redis88, Product
 fn shared(relative: &str) -> PathBuf {
     let path = project_root().join("../shared").join(relative);
     assert!(path.exists(), "{} is missing", path.display());
+    path
+}
+
+/// A file of one of Debian's packages, which `.ci/run` unpacks without installing.
+fn debian(relative: &str) -> PathBuf {
+    let peers = std::env::var_os("HOLDFAST_PEERS").expect("HOLDFAST_PEERS is set");
+    let path = project_root().join(peers).join("debian").join(relative);
+    assert!(
+        path.exists(),
+        "{} is missing; see README.md",
+        path.display()
+    );
     path
 }
 

@@ -65,6 +65,7 @@ pub struct Log {
     rotation_awaits: Option<Epoch>,
     last_sync_ended: Duration,
     typical_sync: Duration,
+    pub sync_times: SyncTimes,
     /// The database that the next frame starts in.
     db: usize,
     /// The size of the commands admitted since the last frame.
@@ -75,6 +76,25 @@ pub struct Log {
     /// Whether the file's last frame says otherwise.
     stream_is_unmarked: bool,
     stream_mark_due: Duration,
+}
+
+/// How long the syncs of a log have taken.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SyncTimes {
+    pub count: u64,
+    pub total: Duration,
+    pub longest: Duration,
+    /// Those long enough to keep writers waiting under `everysec`.
+    pub overlong: u64,
+}
+
+impl SyncTimes {
+    fn add(&mut self, took: Duration) {
+        self.count += 1;
+        self.total += took;
+        self.longest = self.longest.max(took);
+        self.overlong += u64::from(took >= EVERYSEC_WINDOW);
+    }
 }
 
 impl Log {
@@ -92,6 +112,7 @@ impl Log {
             rotation_awaits: None,
             last_sync_ended: Duration::ZERO,
             typical_sync: Duration::ZERO,
+            sync_times: SyncTimes::default(),
             db: 0,
             admitted: 0,
             stream: None,
@@ -383,7 +404,9 @@ impl Log {
 
     fn end_sync(&mut self, result: SyncResult, runtime: &dyn Runtime) -> Result<(), LogFailed> {
         if let Some(sync) = self.syncing.take() {
-            self.typical_sync = (self.typical_sync * 7 + result?) / 8;
+            let took = result?;
+            self.typical_sync = (self.typical_sync * 7 + took) / 8;
+            self.sync_times.add(took);
             self.file.synced_to(sync.len);
             self.durable = sync.epoch;
             self.crowd.sync_ended();

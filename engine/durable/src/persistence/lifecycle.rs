@@ -85,6 +85,7 @@ impl Persistence {
                 expired_keys,
                 log_end,
             } => {
+                this.startup.source = Some(RecoverFrom::Rdb);
                 this.startup.keys_expired = expired_keys;
                 if this.aof.exists() {
                     this.closed_end = log_end.closed();
@@ -98,6 +99,10 @@ impl Persistence {
         }
         this.abandoned = false;
         Ok(this)
+    }
+
+    pub(crate) fn note_recovery(&mut self, took: Duration, other_moved_aside: bool) {
+        (self.startup.took, self.startup.other_moved_aside) = (took, other_moved_aside);
     }
 
     fn start_without_log(&mut self, loaded_bytes: u64, engine: &mut Engine) {
@@ -116,6 +121,7 @@ impl Persistence {
         engine: &mut Engine,
     ) -> Result<(), DiskError> {
         let last = files.last().expect("a manifest lists a live file");
+        self.startup.source = Some(RecoverFrom::Aof);
         self.startup.torn_bytes = (last.size - last.ending.good_len) as u64;
         self.closed_end = last.log_end().closed();
         if !self.settings.appendonly {

@@ -6,6 +6,8 @@ use holdfast_commands::Engine;
 
 use super::{Persistence, State};
 use crate::history::HistoryStatus;
+use crate::log::SyncTimes;
+use crate::settings::RecoverFrom;
 
 /// The history of one kind of job.
 #[derive(Default)]
@@ -89,6 +91,11 @@ impl Record {
 /// What the start found.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Startup {
+    /// What was loaded, if anything.
+    pub source: Option<RecoverFrom>,
+    /// The other of the two disagreed with it, and was moved aside.
+    pub other_moved_aside: bool,
+    pub took: Duration,
     pub keys_loaded: u64,
     pub keys_expired: u64,
     pub torn_bytes: u64,
@@ -127,6 +134,7 @@ pub struct Status {
     pub aof_unsynced_age: Duration,
     pub aof_sync_running: bool,
     pub aof_typical_sync: Duration,
+    pub aof_sync_times: SyncTimes,
     pub history: HistoryStatus,
 }
 
@@ -158,6 +166,7 @@ impl Persistence {
                 status.aof_unsynced_age = log.unsynced_age(&*self.runtime);
                 status.aof_sync_running = log.is_syncing();
                 status.aof_typical_sync = log.typical_sync();
+                status.aof_sync_times = log.sync_times;
             }
             State::Off { .. } | State::AwaitingBase => {}
         }

@@ -48,6 +48,7 @@ pub fn recover(
     engine: &mut Engine,
     progress: &Progress,
 ) -> Result<Persistence, Refusal> {
+    let began = runtime.uptime();
     let folder = Folder::new(disk, &settings.dir);
     let in_use = |name| Refusal::InUse(folder.path_of(name));
     let dump = DumpFile::claim(folder.clone(), &settings.dbfilename)?;
@@ -87,9 +88,10 @@ pub fn recover(
         aof,
         ..
     } = start;
-    Ok(Persistence::start(
-        settings, runtime, dump, aof, loaded, engine,
-    )?)
+    let took = runtime.uptime() - began;
+    let mut persistence = Persistence::start(settings, runtime, dump, aof, loaded, engine)?;
+    persistence.note_recovery(took, matches!(decision, Decision::Prefer(_)));
+    Ok(persistence)
 }
 
 struct Start<'a> {

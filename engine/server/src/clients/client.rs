@@ -113,6 +113,11 @@ impl Client {
         self.input.is_readable() && self.profile.fate == Fate::Open && !is_held_back
     }
 
+    /// The memory that its two buffers take, used or not.
+    pub fn buffer_bytes(&self) -> usize {
+        self.input.capacity() + self.output.reply.capacity()
+    }
+
     /// The bytes of commands that have not run, in a transaction or not.
     pub fn input_bytes(&self) -> usize {
         self.input.unread().len() + self.session.queued().map_or(0, |(_, bytes)| bytes)

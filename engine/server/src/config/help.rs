@@ -5,8 +5,12 @@ use super::{Change, SETTINGS};
 const INTRODUCTION: &str = "\
 A Redis-compatible server built around durability.
 
-Usage: holdfast [redis.conf] [--name value ...]
+Usage: holdfast [redis.conf] [-] [--name value ...]
+       holdfast --check-config [redis.conf] [-] [--name value ...]
        holdfast --help | --version
+
+A dash reads further settings from standard input. With --check-config, the settings and the
+files that they name are checked, and nothing is started or changed.
 
 Examples:
   holdfast

@@ -159,6 +159,49 @@ impl Kind for Size {
     }
 }
 
+/// An amount of memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Share {
+    Bytes(usize),
+    Percent(usize),
+}
+
+impl Share {
+    /// Its size as a part of `whole`, unless that is 0.
+    pub fn bytes(self, whole: usize) -> Option<usize> {
+        let bytes = match self {
+            Self::Bytes(bytes) => bytes,
+            Self::Percent(percent) => whole / 100 * percent,
+        };
+        (bytes > 0).then_some(bytes)
+    }
+}
+
+pub struct SizeOrPercentage;
+
+impl Kind for SizeOrPercentage {
+    type Value = Share;
+
+    fn parse(&self, text: &[u8], _: Option<&Share>) -> Result<Share, String> {
+        let share = match text.strip_suffix(b"%") {
+            Some(digits) => from_text(digits).filter(|n| *n <= 100).map(Share::Percent),
+            None => parse_size(text).map(Share::Bytes),
+        };
+        share.ok_or_else(|| "argument must be a memory value, or a percentage up to 100%".into())
+    }
+
+    fn show(&self, value: &Share) -> Vec<u8> {
+        match value {
+            Share::Bytes(bytes) => bytes.to_string().into(),
+            Share::Percent(percent) => format!("{percent}%").into(),
+        }
+    }
+
+    fn syntax(&self) -> String {
+        "size or percentage".into()
+    }
+}
+
 /// Permission bits, in octal.
 pub struct Mode;
 

@@ -102,6 +102,65 @@ impl Kind for SavePoints {
     }
 }
 
+/// How to stop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Shutdown {
+    /// Whether to take a snapshot, or `None` to go by `save`.
+    pub save: Option<bool>,
+    /// Do not wait for replicas.
+    pub now: bool,
+    /// Stop even if the data cannot be put on disk.
+    pub force: bool,
+}
+
+impl Shutdown {
+    /// The arguments of SHUTDOWN, unless one is unknown or contradicts another.
+    pub fn from_options(options: &[&[u8]]) -> Option<Self> {
+        let mut this = Self::default();
+        for option in options {
+            match (&option.to_ascii_lowercase()[..], this.save) {
+                (b"save", None | Some(true)) => this.save = Some(true),
+                (b"nosave", None | Some(false)) => this.save = Some(false),
+                (b"now", _) => this.now = true,
+                (b"force", _) => this.force = true,
+                _ => return None,
+            }
+        }
+        Some(this)
+    }
+}
+
+pub struct ShutdownOptions;
+
+impl Kind for ShutdownOptions {
+    type Value = Shutdown;
+    const SHAPE: Shape = Shape::Words;
+
+    fn parse(&self, text: &[u8], _: Option<&Shutdown>) -> Result<Shutdown, String> {
+        let mut options = words(text);
+        options.retain(|option| !option.eq_ignore_ascii_case(b"default"));
+        Shutdown::from_options(&options).ok_or_else(|| {
+            "argument(s) must be default, or any of now, force and one of save and nosave".into()
+        })
+    }
+
+    fn show(&self, value: &Shutdown) -> Vec<u8> {
+        let options = [
+            ("default", *value == Shutdown::default()),
+            ("save", value.save == Some(true)),
+            ("nosave", value.save == Some(false)),
+            ("now", value.now),
+            ("force", value.force),
+        ];
+        let chosen = options.into_iter().filter(|&(_, is_on)| is_on);
+        join(chosen.map(|(name, _)| name.into()))
+    }
+
+    fn syntax(&self) -> String {
+        "option ...".into()
+    }
+}
+
 /// When a client that does not read its replies is dropped. A limit of zero is no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct OutputLimit {
@@ -111,7 +170,6 @@ pub struct OutputLimit {
     pub soft_seconds: u32,
 }
 
-/// An [`OutputLimit`] for each class of client.
 impl OutputLimit {
     pub const NONE: Self = Self {
         hard_bytes: 0,
@@ -120,6 +178,7 @@ impl OutputLimit {
     };
 }
 
+/// An [`OutputLimit`] for each class of client.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct OutputLimits {
     pub normal: OutputLimit,

@@ -1,18 +1,20 @@
 //! Builds the configuration from a `redis.conf` and `--name value` arguments.
 
 use std::ffi::{OsStr, OsString};
+use std::io::{self, Read};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::{fmt, fs, io};
+use std::{fmt, fs};
 
 use holdfast_commands::{RenameError, Renames};
 use holdfast_format::words;
 
 use super::kinds::Shape;
-use super::{Change, Config, Known, nearest_name};
+use super::{Change, Config, Known, is_secret, name_alone, nearest_name};
 use crate::acl::Declaration;
 
 const MAX_INCLUDE_DEPTH: usize = 16;
+const STANDARD_INPUT: &[u8] = b"-";
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub fn without_byte_order_mark(text: &[u8]) -> &[u8] {
@@ -58,7 +60,7 @@ enum Problem {
     NotText,
     #[error(transparent)]
     Quotes(#[from] words::UnbalancedQuotes),
-    #[error("unknown setting '{}'; the nearest is '{}'", .0.escape_ascii(), nearest_name(.0))]
+    #[error("unknown setting '{}'; the nearest is '{}'", name_alone(.0), nearest_name(.0))]
     Unknown(Vec<u8>),
     #[error(
         "{0} takes one value, not {1}; quote a value that has spaces, and give a comment its own line"
@@ -92,23 +94,35 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    /// Reads `[file] [--name value ...]`. The arguments count as further lines of the file.
+    /// Reads `[file] [-] [--name value ...] [-]`, where `-` is standard input. That and then the
+    /// arguments count as further lines of the file.
     pub fn from_arguments(arguments: Vec<OsString>) -> Result<Self, ConfigError> {
         let on_command_line = |problem| ConfigError {
             place: Place::CommandLine,
             problem,
         };
-        let mut loaded = Self::default();
-        let mut arguments = arguments.into_iter().map(OsString::into_vec).peekable();
         let is_value = |argument: &Vec<u8>| !argument.starts_with(b"--");
+        let mut arguments: Vec<_> = arguments.into_iter().map(OsString::into_vec).collect();
+        // Straight after a setting's name, a dash is its value.
+        let ends_with_dash = matches!(&arguments[..], [.., before, last]
+            if last == STANDARD_INPUT && (is_value(before) || before.contains(&b' ')));
+        arguments.pop_if(|_| ends_with_dash);
+        let mut arguments = arguments.into_iter().peekable();
 
-        if let Some(file) = arguments.next_if(is_value) {
+        let mut loaded = Self::default();
+        if let Some(file) = arguments.next_if(|it| is_value(it) && it != STANDARD_INPUT) {
             let file = Path::new(OsStr::from_bytes(&file));
             loaded.read_file(file, &Place::CommandLine, 0)?;
             loaded.file = std::env::current_dir().ok().map(|started_in| Source {
                 path: started_in.join(file),
                 started_in,
             });
+        }
+        if arguments.next_if(|it| it == STANDARD_INPUT).is_some() || ends_with_dash {
+            let (name, mut text) = (Path::new("standard input"), Vec::new());
+            (io::stdin().read_to_end(&mut text))
+                .map_err(|error| on_command_line(Problem::Unreadable(name.into(), error)))?;
+            loaded.read_text(name, &text, 0)?;
         }
         while let Some(option) = arguments.next() {
             // Container definitions often pass a name and its value as one argument.
@@ -118,13 +132,18 @@ impl Loaded {
                 _ => return Err(on_command_line(Problem::StrayArgument)),
             };
             // A password may start with dashes, and no other value does.
-            if line.len() == 1 && line[0].eq_ignore_ascii_case(b"requirepass") {
+            if line.len() == 1 && is_secret(&line[0]) {
                 line.extend(arguments.next());
             }
             line.extend(std::iter::from_fn(|| arguments.next_if(is_value)));
             loaded.read_line(&line, &Place::CommandLine, 0)?;
         }
         Ok(loaded)
+    }
+
+    pub fn note_on_ignored(&self) -> Option<String> {
+        let names = self.ignored.join(", ");
+        (!names.is_empty()).then(|| format!("These settings have no effect in Holdfast: {names}"))
     }
 
     /// What a start would read if the file held `text`.
@@ -241,6 +260,9 @@ impl Loaded {
                 }
                 _ => {}
             },
+            Known::Pinned(..) | Known::Ignored(_) if values.is_empty() => {
+                return Err(Problem::NoValue(name));
+            }
             Known::Ignored(_) if !self.ignored.contains(&name) => self.ignored.push(name),
             _ => {}
         }

@@ -7,6 +7,7 @@ mod kinds;
 mod lists;
 mod load;
 mod rewrite;
+mod secrets;
 mod table;
 mod tls;
 
@@ -19,9 +20,10 @@ use holdfast_store::Thresholds;
 pub use address::{Address, Credentials};
 pub use help::help;
 pub use kinds::{Kind, Shape};
-pub use lists::{OutputLimit, OutputLimits};
+pub use lists::{OutputLimit, OutputLimits, Shutdown};
 pub use load::{Loaded, Place, Source, without_byte_order_mark};
 pub use rewrite::{replace_file, rewrite};
+pub use secrets::{Masker, is_secret, name_alone};
 pub use table::{Change, Config, DisklessLoad, SETTINGS, Setting};
 
 /// What a setting's name refers to.
@@ -73,7 +75,7 @@ impl Known {
 fn nearest_name(typed: &[u8]) -> &'static str {
     const LONGEST_COMPARED: usize = 64;
 
-    let typed = String::from_utf8_lossy(&typed[..typed.len().min(LONGEST_COMPARED)]).to_lowercase();
+    let typed = name_alone(&typed[..typed.len().min(LONGEST_COMPARED)]).to_lowercase();
     let names = Known::all()
         .map(|(name, _)| name)
         .chain(["include", "rename-command", "user"]);
@@ -119,6 +121,10 @@ impl Config {
 
     pub fn dir(&self) -> &Path {
         self.dir.as_deref().unwrap_or(Path::new("."))
+    }
+
+    pub fn syslog_socket(&self) -> &Path {
+        self.syslog_path.as_deref().unwrap_or(Path::new(""))
     }
 
     pub fn effective_hz(&self) -> u32 {

@@ -10,12 +10,18 @@ use tracing::level_filters::LevelFilter;
 
 use super::address::{Address, Primary};
 use super::kinds::{
-    Choice, FileName, Integer, Kind, Mode, OptionalPath, Shape, Size, Switch, Text,
+    Choice, FileName, Integer, Kind, Mode, OptionalPath, Shape, Share, Size, SizeOrPercentage,
+    Switch, Text,
 };
-use super::lists::{Addresses, BindAddress, LimitsByClass, OutputLimits, SavePoints};
+use super::lists::{
+    Addresses, BindAddress, LimitsByClass, OutputLimits, SavePoints, Shutdown, ShutdownOptions,
+};
 use super::tls::{ClientCertificate, Tls, Versions};
 use crate::diagnostics::Percentiles;
 use crate::messaging::{EventLetters, Notifications};
+use crate::process::logging::{Format, TimeFormat};
+use crate::process::oom_score::{Adjustment, Scores};
+use crate::process::supervisor::Supervision;
 
 /// When a setting may be given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -154,6 +160,39 @@ const LEVEL: Choice<LevelFilter> = Choice(&[
     ("warning", LevelFilter::WARN),
     ("nothing", LevelFilter::OFF),
 ]);
+const LOG_FORMAT: Choice<Format> = Choice(&[
+    ("legacy", Format::Legacy),
+    ("logfmt", Format::Logfmt),
+    ("json", Format::Json),
+]);
+const TIME_FORMAT: Choice<TimeFormat> = Choice(&[
+    ("legacy", TimeFormat::Legacy),
+    ("iso8601", TimeFormat::Iso8601),
+    ("milliseconds", TimeFormat::Milliseconds),
+]);
+const FACILITY: Choice<i32> = Choice(&[
+    ("user", libc::LOG_USER),
+    ("daemon", libc::LOG_DAEMON),
+    ("local0", libc::LOG_LOCAL0),
+    ("local1", libc::LOG_LOCAL1),
+    ("local2", libc::LOG_LOCAL2),
+    ("local3", libc::LOG_LOCAL3),
+    ("local4", libc::LOG_LOCAL4),
+    ("local5", libc::LOG_LOCAL5),
+    ("local6", libc::LOG_LOCAL6),
+    ("local7", libc::LOG_LOCAL7),
+]);
+const SUPERVISION: Choice<Supervision> = Choice(&[
+    ("no", Supervision::No),
+    ("systemd", Supervision::Systemd),
+    ("auto", Supervision::Auto),
+]);
+const ADJUSTMENT: Choice<Adjustment> = Choice(&[
+    ("no", Adjustment::None),
+    ("yes", Adjustment::Relative),
+    ("relative", Adjustment::Relative),
+    ("absolute", Adjustment::Absolute),
+]);
 const POLICY: Choice<Policy> = Choice(&[
     ("volatile-lru", Some((Among::Volatile, Order::LeastRecent))),
     (
@@ -206,6 +245,8 @@ settings! {
     unix_socket: Option<PathBuf> = "unixsocket", OptionalPath, "", AtStart;
     /// Permissions of the Unix socket; 0 leaves them to the umask.
     unix_socket_mode: u32 = "unixsocketperm", Mode, "0", AtStart;
+    /// Group of the Unix socket, by name or number.
+    unix_socket_group: Vec<u8> = "unixsocketgroup", Text, "", AtStart;
     /// Threads that read and write sockets, counting the one that runs commands.
     io_threads: usize = "io-threads", Integer(1, 128), "1", AtStart;
     /// Connections that may wait to be accepted.
@@ -224,14 +265,16 @@ settings! {
     max_input_bytes: usize = "client-query-buffer-limit", Size(MIB, LARGEST), "1gb", Live;
     /// Unread replies at which a client is closed: at once, or after some seconds. 0 is no limit.
     output_limits: OutputLimits = "client-output-buffer-limit", LimitsByClass, "normal 0 0 0 replica 256mb 64mb 60 pubsub 32mb 8mb 60", Live;
+    /// Unexecuted input and unread replies of all clients together, above which the largest are closed. A percentage is of `maxmemory`. 0 is no limit.
+    client_memory: Share = "maxmemory-clients", SizeOrPercentage, "0", Live;
     /// Keyspace events to publish: `K` and `E` choose the channels, and other letters the classes.
     notifications: Notifications = "notify-keyspace-events", EventLetters, "", Live;
     /// Most keys remembered for client-side caching; 0 is no limit.
     tracked_keys: usize = "tracking-table-max-keys", COUNT, "1000000", Live;
     /// Microseconds from which a command enters the slow log; -1 turns it off.
-    slowlog_micros: i64 = "slowlog-log-slower-than", Integer(-1, i64::MAX), "10000", Live;
+    slowlog_micros: i64 = "slowlog-log-slower-than" | "commandlog-execution-slower-than", Integer(-1, i64::MAX), "10000", Live;
     /// Commands kept in the slow log.
-    slowlog_entries: usize = "slowlog-max-len", COUNT, "128", Live;
+    slowlog_entries: usize = "slowlog-max-len" | "commandlog-slow-execution-max-len", COUNT, "128", Live;
     /// Milliseconds from which LATENCY records a delay; 0 turns it off.
     latency_threshold_ms: u64 = "latency-monitor-threshold", Integer(0, i64::MAX as u64), "0", Live;
     /// Keep a histogram of the durations of each command.
@@ -358,6 +401,10 @@ settings! {
     announced_port: u16 = "replica-announce-port" | "slave-announce-port", Integer(0, u16::MAX), "0", Live;
     /// Seconds for which a stopping server goes on sending its replicas what they lack.
     shutdown_timeout_seconds: u32 = "shutdown-timeout", NON_NEGATIVE, "10", Live;
+    /// Options of SHUTDOWN for `SIGTERM`: `save` or `nosave`, `now` and `force`.
+    on_sigterm: Shutdown = "shutdown-on-sigterm", ShutdownOptions, "default", Live;
+    /// The same for `SIGINT`.
+    on_sigint: Shutdown = "shutdown-on-sigint", ShutdownOptions, "default", Live;
 
     /// Who may change protected settings with CONFIG SET.
     protected_configs: Allow = "enable-protected-configs", ALLOW, "no", AtStart;
@@ -367,6 +414,26 @@ settings! {
     log_level: LevelFilter = "loglevel", LEVEL, "notice", Live;
     /// File to log to, instead of standard output.
     log_file: Option<PathBuf> = "logfile", OptionalPath, "", AtStart;
+    /// Form of each line of the log.
+    log_format: Format = "log-format", LOG_FORMAT, "legacy", Live;
+    /// Form of its time.
+    log_time_format: TimeFormat = "log-timestamp-format", TIME_FORMAT, "legacy", Live;
+    /// Send the log to syslog as well.
+    uses_syslog: bool = "syslog-enabled", Switch, "no", AtStart;
+    /// The program's name there.
+    syslog_ident: Vec<u8> = "syslog-ident", Text, "holdfast", AtStart;
+    /// Its facility there.
+    syslog_facility: i32 = "syslog-facility", FACILITY, "local0", AtStart;
+    /// Datagram socket on which syslog listens.
+    syslog_path: Option<PathBuf> = "syslog-socket", OptionalPath, "/dev/log", AtStart;
+    /// Go into the background once the data has loaded, unless systemd supervises.
+    daemonizes: bool = "daemonize", Switch, "no", AtStart;
+    /// Tell systemd when the data has loaded. `auto` does not warn if systemd is not listening.
+    supervision: Supervision = "supervised", SUPERVISION, "no", AtStart;
+    /// Adjust the kernel's out-of-memory score. `yes` and `relative` add to the inherited one.
+    oom_adjustment: Adjustment = "oom-score-adj", ADJUSTMENT, "no", AtStart;
+    /// The adjustments for a primary, a replica, and a child that writes a snapshot.
+    oom_scores: [i32; 3] = "oom-score-adj-values", Scores, "0 200 800", AtStart;
     /// File that holds the process id while the server runs.
     pid_file: Option<PathBuf> = "pidfile", OptionalPath, "", AtStart;
     /// Rounds of background work a second, kept between 1 and 500.

@@ -7,6 +7,7 @@ use tracing::debug;
 use super::EventLoop;
 use crate::clients::Peer;
 use crate::process::allocator::HeapUsage;
+use crate::storage::Storage;
 
 /// The longest that expiry keeps clients waiting, and the pause that it leaves them afterwards.
 const SWEEP_SLICE: Duration = Duration::from_micros(500);
@@ -80,7 +81,9 @@ impl EventLoop<'_> {
             let status = persistence.status(self.engine);
             (self.services.diagnostics.latency).offer_fork(status.forks, status.last_fork);
             (self.services.huge_pages).tend(status.has_child, status.forks + self.cron.purges);
+            (self.services.oom_score).follow(&self.services.config, status.forks);
         }
+        self.evict_clients();
         let released = self.services.released();
         (self.services.safe_key_counts).refresh(&self.engine.store, released);
         self.services.memory.meter.expire();
@@ -92,6 +95,9 @@ impl EventLoop<'_> {
             stats.peak_memory_bytes = stats.peak_memory_bytes.max(heap.allocated);
             self.cron.purges = heap.purges;
             self.check_clients(now);
+            if let Storage::Loading(loader) = &self.services.storage {
+                self.services.supervisor.loading(loader.progress());
+            }
         }
     }
 

@@ -5,6 +5,7 @@
 
 mod accept;
 mod busy;
+mod client_memory;
 mod cron;
 mod flush;
 mod io_threads;
@@ -91,6 +92,7 @@ impl<'a> EventLoop<'a> {
         while !self.services.storage.is_shut_down() {
             self.turn(&mut events)?;
         }
+        self.services.supervisor.stopping();
         self.finish_streaming(&mut events)
     }
 
@@ -127,6 +129,7 @@ impl<'a> EventLoop<'a> {
         }
         self.serve_clients(now);
         self.gather_latecomers(events, now)?;
+        self.services.logger.follow(&self.services.config);
         self.executor().resume_if_due();
         self.executor().time_out_waits(now);
         self.run_cron(now);
@@ -184,6 +187,7 @@ impl<'a> EventLoop<'a> {
         (self.services.safe_key_counts).refresh(&self.engine.store, released);
         self.replicator().start();
         info!("Ready to accept connections");
+        self.services.supervisor.ready();
     }
 
     fn time_to_sleep(&mut self) -> Duration {
@@ -241,8 +245,11 @@ impl<'a> EventLoop<'a> {
                 Signal::SIGTERM | Signal::SIGINT => {
                     info!("Received {signal}");
                     self.executor().read_clock();
-                    // If this fails, the server goes on, so that nothing is lost.
-                    self.services.storage.shut_down(self.engine, None, false);
+                    let how = match signal {
+                        Signal::SIGTERM => self.services.config.on_sigterm,
+                        _ => self.services.config.on_sigint,
+                    };
+                    self.services.shut_down(self.engine, how);
                 }
                 Signal::SIGCHLD => self.cron.hurry(),
                 _ => {}

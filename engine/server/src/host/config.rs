@@ -10,7 +10,7 @@ use holdfast_format::resp::ReplyBuffer;
 use tracing::info;
 
 use super::{ServerHost, Services};
-use crate::config::{self, Change, Config, Known};
+use crate::config::{self, Change, Config, Known, name_alone};
 use crate::process::make_room_for_clients;
 
 /// Hands the engine the settings that it goes by.
@@ -55,7 +55,7 @@ pub fn set(host: &mut ServerHost<'_>, call: &mut HostCall<'_>, args: Args<'_>) -
         let known = Known::find(name).ok_or_else(|| {
             CommandError::new(format!(
                 "ERR Unknown option or number of arguments for CONFIG SET - '{}'",
-                echo(name)
+                name_alone(echo(name).as_bytes())
             ))
         })?;
         let checked = match check_change(known, &config, host.caller.connection.is_local()) {
@@ -90,7 +90,7 @@ pub fn set(host: &mut ServerHost<'_>, call: &mut HostCall<'_>, args: Args<'_>) -
         .map_err(|reason| failed(named[0].name(), reason))?;
     configure_engine(call.engine, &config);
     host.services.memory.reconsider();
-    host.services.logger.set_level(config.log_level);
+    host.services.logger.follow(&config);
     host.services.config = config;
     host.services.replication.is_reconfigured = true;
     if named.iter().any(|known| known.name() == "requirepass") {

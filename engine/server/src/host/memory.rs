@@ -7,6 +7,7 @@ use holdfast_format::resp::ReplyBuffer;
 use holdfast_store::{Dict, Entry, ValueRef};
 
 use super::ServerHost;
+use crate::clients::Client;
 use crate::memory::log_buffer_bytes;
 use crate::process::allocator::{self, HeapUsage};
 
@@ -27,7 +28,7 @@ impl Breakdown {
         let heap = HeapUsage::measure();
         let peak = &mut host.services.stats.peak_memory_bytes;
         *peak = heap.allocated.max(*peak);
-        let buffers = (host.others.iter()).map(|c| c.input.capacity() + c.output.reply.capacity());
+        let buffers = host.others.iter().map(Client::buffer_bytes);
         let dicts = call.engine.store.dicts().iter();
         Self {
             heap,

@@ -248,10 +248,14 @@ impl Target {
     fn read_verdict(&mut self) -> CommandResult {
         match self.read_line().or(Err(CANNOT_READ))?.trim_ascii_end() {
             b"+OK" => Ok(()),
-            [b'-', error @ ..] => Err(CommandError::new(format!(
-                "ERR Target instance replied with error: {}",
-                String::from_utf8_lossy(error)
-            ))),
+            [b'-', error @ ..] => {
+                // A target that has renamed AUTH repeats its arguments.
+                let error = String::from_utf8_lossy(error);
+                let error = error.split(", with args").next().unwrap_or_default();
+                Err(CommandError::new(format!(
+                    "ERR Target instance replied with error: {error}"
+                )))
+            }
             _ => Err(CANNOT_READ),
         }
     }

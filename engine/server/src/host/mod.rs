@@ -31,7 +31,7 @@ use holdfast_store::Epoch;
 use crate::acl::{Log, Request, Users};
 use crate::clients::{AckWait, Clients, Peer, Profile, Reached};
 use crate::clock::unix_time;
-use crate::config::Config;
+use crate::config::{Config, Shutdown};
 use crate::diagnostics::Diagnostics;
 use crate::event_loop::{EventLoop, Sources};
 use crate::execute::Pause;
@@ -40,6 +40,8 @@ use crate::memory::Memory;
 use crate::messaging::Messaging;
 use crate::process::huge_pages::HugePages;
 use crate::process::logging::Logger;
+use crate::process::oom_score::OomScore;
+use crate::process::supervisor::Supervisor;
 use crate::replication::{Replication, Replicator};
 use crate::stats::Stats;
 use crate::storage::Storage;
@@ -70,6 +72,8 @@ pub struct Services {
     pub diagnostics: Diagnostics,
     pub pause: Pause,
     pub logger: Logger,
+    pub supervisor: Supervisor,
+    pub oom_score: OomScore,
     pub instance: Instance,
 }
 
@@ -86,6 +90,14 @@ impl Services {
     pub fn released(&self) -> Epoch {
         let logged = self.storage.released();
         (self.replication.release_limit()).map_or(logged, |limit| limit.min(logged))
+    }
+
+    /// If this fails, the server goes on, so that nothing is lost.
+    pub fn shut_down(&mut self, engine: &mut Engine, how: Shutdown) {
+        self.storage.shut_down(engine, how.save, how.force);
+        if how.now && self.storage.is_shut_down() {
+            self.config.shutdown_timeout_seconds = 0;
+        }
     }
 
     pub fn reached(&mut self, acks: AckWait) -> Reached {

@@ -6,6 +6,7 @@ use holdfast_format::number::parse_i64;
 
 use super::ServerHost;
 use crate::clients::{AckWait, Fate};
+use crate::config::Shutdown;
 
 pub const WAITAOF_NEEDS_LOG: CommandError = CommandError::fixed(
     "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.",
@@ -113,19 +114,10 @@ pub fn shutdown(
         // Stopping never waits, so there is never one to call off.
         return Err(CommandError::fixed("ERR No shutdown in progress."));
     }
-    let (mut save, mut force) = (None, false);
-    while let Some(option) = args.keyword() {
-        match (option.name(), save) {
-            (b"save", None | Some(true)) => save = Some(true),
-            (b"nosave", None | Some(false)) => save = Some(false),
-            (b"force", _) => force = true,
-            (b"now", _) => {}
-            _ => return Err(CommandError::SYNTAX),
-        }
-    }
+    let how = Shutdown::from_options(args.rest()).ok_or(CommandError::SYNTAX)?;
     if !call.engine.scripting.is_busy() {
-        host.services.storage.shut_down(call.engine, save, force);
-    } else if save == Some(false) {
+        host.services.shut_down(call.engine, how);
+    } else if how.save == Some(false) {
         host.services.storage.abandon();
         call.engine.scripting.abandon();
     } else {

@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, PermissionsExt, chown};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::thread;
@@ -18,7 +18,7 @@ use tracing::{info, warn};
 use super::Connection;
 use super::tls::Tls;
 use crate::config::Config;
-use crate::process::{RuntimeFile, SetupError, cannot};
+use crate::process::{RuntimeFile, SetupError, cannot, group_id};
 
 pub struct Listeners {
     sockets: Vec<Socket>,
@@ -36,13 +36,15 @@ impl Listeners {
             let bound = bind_unix(path, config.unix_socket_mode);
             sockets.push(bound.map_err(cannot(format!("listen on {path:?}")))?);
             socket_file = Some(RuntimeFile(path.clone()));
+            group_id(&config.unix_socket_group)
+                .and_then(|group| group.map_or(Ok(()), |_| chown(path, None, group)))
+                .map_err(cannot(format!("set the group of {path:?}")))?;
             info!("Listening on {path:?}");
         }
         let first_tls = sockets.len();
         sockets.extend(bind_all(config, config.tls_port, "for TLS ")?);
         if sockets.is_empty() {
-            let cause = io::Error::other("set bind and port or tls-port, or else unixsocket");
-            return Err(cannot("listen anywhere")(cause));
+            return Err(nowhere_to_listen());
         }
         let listen = |socket: &Socket| {
             socket.listen(config.tcp_backlog)?;
@@ -132,6 +134,11 @@ fn bind_patiently(socket: &Socket, address: &SockAddr) -> io::Result<()> {
         }
     }
     bound
+}
+
+pub fn nowhere_to_listen() -> SetupError {
+    let cause = io::Error::other("set bind and port or tls-port, or else unixsocket");
+    cannot("listen anywhere")(cause)
 }
 
 /// The mode is set before the socket listens, so nobody connects under a looser one.

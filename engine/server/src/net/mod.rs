@@ -5,4 +5,4 @@ mod listeners;
 mod tls;
 
 pub use connection::{Connection, Received};
-pub use listeners::Listeners;
+pub use listeners::{Listeners, nowhere_to_listen};

@@ -139,8 +139,11 @@ mod tests {
             starts("100000-7ff000 rw-p 00000000 00:00 0 "),
             [2 << 20, 4 << 20]
         );
-        assert_eq!(starts("200000-600000 rw-p 00000000 fe:00 12   /a"), []);
-        assert_eq!(starts("200000-600000 rw-p 00000000 00:00 0   [stack]"), []);
+        assert_eq!(starts("200000-600000 rw-p 00000000 fe:00 12   /a"), [0; 0]);
+        assert_eq!(
+            starts("200000-600000 rw-p 00000000 00:00 0   [stack]"),
+            [0; 0]
+        );
     }
 
     #[test]

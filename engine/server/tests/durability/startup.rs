@@ -249,3 +249,26 @@ fn a_stream_with_idempotency_records_is_refused_by_key() {
         &[cause, "rdbtool convert"],
     );
 }
+
+#[test]
+fn info_tells_what_the_start_found_and_counts_syncs() {
+    let found = |server: &holdfast_testkit::Server| {
+        ["last_load_source", "last_load_moved_aside"].map(|field| server.client().info(field))
+    };
+    let mut server = holdfast().start();
+    assert_eq!(found(&server), ["none", "none"]);
+    let mut client = server.client();
+    let before = client.info_int("aof_syncs");
+    client.run_ok("SET a 1");
+    assert!(client.info_int("aof_syncs") > before);
+    let longest = client.info_int("aof_longest_sync_usec");
+    assert!(longest <= client.info_int("aof_total_sync_usec"));
+    client.run_ok("SAVE");
+    client.run_ok("SET b 2");
+
+    server.restart();
+    assert_eq!(found(&server), ["aof", "none"]);
+    server.kill();
+    let server = server.launch().set("recover-from", "rdb").start();
+    assert_eq!(found(&server), ["rdb", "aof"]);
+}

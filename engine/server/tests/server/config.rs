@@ -89,6 +89,22 @@ fn a_mistake_is_refused_with_its_place_and_cause() {
             "requirepass open sesame",
             "requirepass takes one value, not 2",
         ),
+        (
+            "requirepass=sesame",
+            "unknown setting 'requirepass=...'; the nearest is 'requirepass'",
+        ),
+        (
+            "requirepass\u{a0}sesame",
+            "unknown setting 'requirepass\\xc2...'",
+        ),
+        (
+            "tls-key-file-pass sesame",
+            "tls-key-file-pass: Holdfast does not",
+        ),
+        (
+            "shutdown-on-sigint save nosave",
+            "shutdown-on-sigint: argument(s)",
+        ),
         ("requirepass \"sesame", "unbalanced quotes"),
         ("save 900", "save: Invalid save parameters"),
         (
@@ -96,8 +112,8 @@ fn a_mistake_is_refused_with_its_place_and_cause() {
             "dbfilename: argument can't be a path",
         ),
         (
-            "maxmemory-clients 1gb",
-            "maxmemory-clients: Holdfast does not support any value but \"0\"",
+            "cluster-enabled yes",
+            "cluster-enabled: Holdfast does not support any value but \"no\"",
         ),
         (
             "loadmodule search.so",
@@ -141,8 +157,8 @@ fn config_set_changes_everything_or_nothing() {
         ("databases 2", "'databases') - can't set immutable config"),
         ("dbfilename x", "'dbfilename') - can't set protected config"),
         (
-            "maxmemory-clients 1",
-            "'maxmemory-clients') - Holdfast does not support any value but \"0\"",
+            "rdma-port 1",
+            "'rdma-port') - Holdfast does not support any value but \"0\"",
         ),
         ("no-such 1", "CONFIG SET - 'no-such'"),
         ("timeout", "syntax error"),

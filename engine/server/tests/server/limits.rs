@@ -81,3 +81,25 @@ fn an_idle_client_times_out_and_a_blocked_one_does_not() {
     server.client().run_ok("RPUSH queue job");
     expect_replies(&mut blocked, &[r#"["queue", "job"]"#]);
 }
+
+#[test]
+fn the_largest_clients_are_closed_when_all_together_hold_too_much() {
+    let launch = holdfast().set("maxmemory", "100mb");
+    let server = launch.set("maxmemory-clients", "3%").start();
+    let [mut exempt, mut small, mut large] = [(); 3].map(|()| server.client());
+    exempt.run_ok("CLIENT NO-EVICT ON");
+    let queue = |client: &mut holdfast_testkit::Client, kib: usize| {
+        client.run_ok("MULTI");
+        client.send(&["ECHO", &"x".repeat(kib << 10)]);
+    };
+    queue(&mut exempt, 2000);
+    queue(&mut small, 300);
+    assert_eq!([exempt.read().text(), small.read().text()], ["QUEUED"; 2]);
+    queue(&mut large, 900);
+
+    server.client().wait_for_info("evicted_clients", "1");
+    while large.try_read().is_ok() {}
+    for mut client in [exempt, small] {
+        assert_eq!(client.run("EXEC").items().len(), 1);
+    }
+}

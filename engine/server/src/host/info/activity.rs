@@ -4,6 +4,7 @@ use holdfast_commands::{HostCall, TopicKind, table};
 
 use super::Report;
 use crate::acl::Reason;
+use crate::clients::Client;
 use crate::host::ServerHost;
 use crate::key_counts;
 
@@ -18,6 +19,17 @@ pub(super) fn clients(report: &mut Report, host: &mut ServerHost<'_>, call: &mut
             .filter(|client| client.wait.is_some())
             .count(),
     );
+    let largest = |size: fn(&Client) -> usize| clients.iter().map(size).max().unwrap_or(0);
+    report.field(
+        "client_recent_max_input_buffer",
+        largest(Client::input_bytes),
+    );
+    report.field(
+        "client_recent_max_output_buffer",
+        largest(|it| it.output.unsent()),
+    );
+    let subscribers = clients.iter().filter(|client| client.session.subscribed);
+    report.field("pubsub_clients", subscribers.count());
     let tracking = &host.services.messaging.tracking;
     report.field("tracking_clients", tracking.client_count());
     report.field("clients_in_timeout_table", clients.deadlines.len());
@@ -51,6 +63,7 @@ pub(super) fn stats(report: &mut Report, host: &mut ServerHost<'_>, call: &mut H
         ("expired_keys", keys.expired),
         ("expired_subkeys", keys.expired_fields),
         ("evicted_keys", keys.evicted),
+        ("evicted_clients", server.evicted_clients),
         (
             "total_eviction_exceeded_time",
             total_over.as_millis() as u64,

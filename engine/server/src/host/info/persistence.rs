@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use holdfast_commands::HostCall;
 use holdfast_durable::history::HistoryStatus;
-use holdfast_durable::{JobStatus, Status};
+use holdfast_durable::{JobStatus, RecoverFrom, Status};
 
 use super::Report;
 use crate::clock::unix_time;
@@ -20,6 +20,7 @@ pub(super) fn persistence(report: &mut Report, host: &mut ServerHost<'_>, call: 
     let status = host.persistence_status(call);
     snapshots(report, &status);
     log(report, &status);
+    recovery(report, &status);
     history(report, &status.history);
 }
 
@@ -93,6 +94,7 @@ fn log(report: &mut Report, status: &Status) {
     report.flag("aof_pending_rewrite", rewrites.scheduled);
     report.field("aof_buffer_length", status.aof_buffered_bytes);
     report.flag("aof_pending_bio_fsync", status.aof_sync_running);
+    report.field("aof_delayed_fsync", status.aof_sync_times.overlong);
 
     // Redis has no fields for these.
     report.field(
@@ -102,7 +104,29 @@ fn log(report: &mut Report, status: &Status) {
     report.field("aof_unsynced_bytes", status.aof_unsynced_bytes);
     report.field("aof_unsynced_age_ms", status.aof_unsynced_age.as_millis());
     report.field("aof_typical_sync_usec", status.aof_typical_sync.as_micros());
-    report.field("aof_last_load_torn_bytes", status.startup.torn_bytes);
+    let syncs = status.aof_sync_times;
+    report.field("aof_syncs", syncs.count);
+    report.field("aof_total_sync_usec", syncs.total.as_micros());
+    report.field("aof_longest_sync_usec", syncs.longest.as_micros());
+}
+
+/// What the start found. Redis has none of these.
+fn recovery(report: &mut Report, status: &Status) {
+    let found = &status.startup;
+    let (source, other) = match found.source {
+        None => ("none", "none"),
+        Some(RecoverFrom::Rdb) => ("rdb", "aof"),
+        Some(RecoverFrom::Aof) => ("aof", "rdb"),
+    };
+    let aside = if found.other_moved_aside {
+        other
+    } else {
+        "none"
+    };
+    report.field("last_load_source", source);
+    report.field("last_load_moved_aside", aside);
+    report.field("last_load_time_ms", found.took.as_millis());
+    report.field("aof_last_load_torn_bytes", found.torn_bytes);
 }
 
 /// Redis has none of these. They stay with the AOF off, since its files do.

@@ -3,13 +3,14 @@
 use std::time::Instant;
 use std::{env, io};
 
-use holdfast_commands::HostCall;
+use holdfast_commands::{Feed, HostCall};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::sysinfo::sysinfo;
 use nix::sys::time::TimeVal;
 use nix::sys::utsname::uname;
 
 use super::Report;
+use crate::clients::{Client, Peer};
 use crate::clock::unix_time;
 use crate::config::Source;
 use crate::host::memory::Breakdown;
@@ -49,7 +50,7 @@ pub(super) fn server(report: &mut Report, host: &mut ServerHost<'_>, _: &mut Hos
     report.field("arch_bits", usize::BITS);
     report.field("multiplexing_api", "epoll");
     report.field("process_id", std::process::id());
-    report.field("process_supervised", "no");
+    report.field("process_supervised", host.services.supervisor.name());
     report.field("run_id", &instance.run_id);
     report.field(
         "tcp_port",
@@ -99,6 +100,9 @@ pub(super) fn memory(report: &mut Report, host: &mut ServerHost<'_>, call: &mut 
     }
     let scripting = &call.engine.scripting;
     let (scripts, functions) = scripting.used_bytes();
+    let stream = call.engine.effects.feed().map_or(0, Feed::heap_bytes);
+    let replicas = (host.others.iter()).filter(|client| client.profile.peer == Peer::Replica);
+    let replicas: usize = replicas.map(Client::buffer_bytes).sum();
     let not_counted = used.log_buffers + backlog.bytes().unwrap_or(0);
     for (name, count) in [
         ("used_memory_overhead", used.overhead()),
@@ -113,7 +117,10 @@ pub(super) fn memory(report: &mut Report, host: &mut ServerHost<'_>, call: &mut 
         ("allocator_active", used.heap.active),
         ("allocator_resident", used.heap.resident),
         ("mem_not_counted_for_evict", not_counted),
-        ("mem_clients_normal", used.clients),
+        ("mem_replication_backlog", stream),
+        ("mem_total_replication_buffers", stream),
+        ("mem_clients_slaves", replicas),
+        ("mem_clients_normal", used.clients - replicas),
         ("mem_aof_buffer", used.log_buffers),
         ("lazyfree_pending_objects", backlog.objects()),
         ("lazyfreed_objects", backlog.freed_objects()),
