@@ -44,7 +44,8 @@ pub fn run() -> ExitCode {
 fn dispatch(mut arguments: Vec<OsString>) -> Result<ExitCode, Fatal> {
     let check = arguments.iter().position(|it| it == "--check-config");
     let text = match (arguments.first().and_then(|first| first.to_str()), check) {
-        (Some("-h" | "--help"), _) => config::help(),
+        (Some("-h"), _) => config::help(),
+        _ if arguments.iter().any(|it| it == "--help") => config::help(),
         (Some("-v" | "--version"), _) => format!("holdfast {}\n", env!("CARGO_PKG_VERSION")),
         (_, Some(at)) => {
             arguments.remove(at);

@@ -62,6 +62,8 @@ enum Problem {
     Quotes(#[from] words::UnbalancedQuotes),
     #[error("unknown setting '{}'; the nearest is '{}'", name_alone(.0), nearest_name(.0))]
     Unknown(Vec<u8>),
+    #[error("{0} is followed by a space and its value, with no '=' or ':'")]
+    Joined(&'static str),
     #[error(
         "{0} takes one value, not {1}; quote a value that has spaces, and give a comment its own line"
     )]
@@ -245,7 +247,13 @@ impl Loaded {
     }
 
     fn set(&mut self, name: &[u8], values: &[Vec<u8>], place: &Place) -> Result<(), Problem> {
-        let known = Known::find(name).ok_or_else(|| Problem::Unknown(name.to_vec()))?;
+        let known = Known::find(name).ok_or_else(|| {
+            let mut parts = name.split(|byte| b"=:".contains(byte));
+            match parts.next().and_then(Known::find) {
+                Some(known) => Problem::Joined(known.name()),
+                None => Problem::Unknown(name.to_vec()),
+            }
+        })?;
         let name = known.name();
         let mut text = values.join(&b' ');
         match known {

@@ -139,7 +139,9 @@ impl Lines {
         };
         let has_crlf = text.windows(2).any(|pair| pair == b"\r\n");
         let lines = without_byte_order_mark(text).split_inclusive(|byte| *byte == b'\n');
-        let lines = lines.map(|line| (name_in(line), line.trim_ascii_end().to_vec()));
+        let lines = lines.map(|line| line.strip_suffix(b"\n").unwrap_or(line));
+        let lines = lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+        let lines = lines.map(|line| (name_in(line), line.to_vec()));
         Self {
             lines: lines.collect(),
             ending: if has_crlf { b"\r\n" } else { b"\n" },

@@ -91,7 +91,11 @@ fn a_mistake_is_refused_with_its_place_and_cause() {
         ),
         (
             "requirepass=sesame",
-            "unknown setting 'requirepass=...'; the nearest is 'requirepass'",
+            "requirepass is followed by a space and its value",
+        ),
+        (
+            "requirepas=sesame",
+            "unknown setting 'requirepas=...'; the nearest is 'requirepass'",
         ),
         (
             "requirepass\u{a0}sesame",

@@ -79,3 +79,12 @@ fn a_file_that_has_been_spoiled_is_left_alone() {
     assert!(reply.error().contains("line 1"), "{reply:?}");
     assert_eq!(contents(&server), "hzz 11\n");
 }
+
+#[test]
+fn spaces_at_the_ends_of_other_lines_stay() {
+    let kept = "# note \r\ntimeout 5\t\r\n";
+    let server = with_file(kept).start();
+    server.client().run_ok("CONFIG REWRITE");
+    let text = fs::read_to_string(server.folder().join("redis.conf")).unwrap();
+    assert!(text.starts_with(kept), "{text}");
+}

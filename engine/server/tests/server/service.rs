@@ -43,10 +43,11 @@ fn the_parent_of_a_daemon_reports_how_the_start_went() {
     let mut names = threads.flat_map(|it| fs::read_to_string(it.unwrap().path().join("comm")));
     assert!(names.any(|name| name.starts_with("jemalloc")));
 
-    // A second start fails at once on the same port, and only during its load on another.
-    let elsewhere = launch.clone().set("port", "0").set("unixsocket", "sock");
+    // The first fails before its load, and the second during it.
+    let nowhere = launch.clone().set("port", "0");
+    let elsewhere = nowhere.clone().set("unixsocket", "sock");
     for (second, cause) in [
-        (&launch, "cannot listen"),
+        (&nowhere, "cannot listen"),
         (&elsewhere, "Refusing to start"),
     ] {
         let exit = second.spawn().wait();
