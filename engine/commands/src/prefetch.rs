@@ -23,13 +23,14 @@ impl Engine {
                 && let Some(at) = (command.keys.first()).and_then(|key| key.positions(argv).next())
             {
                 let hash = KeyHash::of(argv[at]);
-                keyspace.prefetch_slot(hash);
+                self.store.prefetch_lookup(db, hash);
                 keys.push(hash);
                 if command.works_on_members() {
                     collections.push((hash, &argv[at + 1..]));
                 }
             }
         }
+        keys.iter().for_each(|&hash| keyspace.prefetch_slot(hash));
         keys.iter().for_each(|&hash| keyspace.prefetch_entry(hash));
 
         let mut members = ArrayVec::<_, { Self::PREFETCH_BATCH }>::new();

@@ -3,6 +3,7 @@
 //! Invariant: the stamp under a key's hash is at least the epoch of that key's last change, its
 //! deletion included. Keys share stamps, which can make a reply wait longer but never too briefly.
 
+use crate::entry::prefetch;
 use crate::key_hash::KeyHash;
 
 /// Large enough that a few thousand changes in flight leave most stamps old, and small enough to
@@ -36,6 +37,11 @@ impl Default for Stamps {
 }
 
 impl Stamps {
+    #[inline]
+    pub fn prefetch(&self, hash: KeyHash) {
+        prefetch(&self.by_hash[hash.0 as usize % STAMPS]);
+    }
+
     #[inline]
     pub fn observe(&mut self, hash: KeyHash) {
         let stamp = self.by_hash[hash.0 as usize % STAMPS].max(self.last_sweeping_change);

@@ -7,6 +7,7 @@ use crate::db::Db;
 use crate::dict::Dict;
 use crate::entry::Entry;
 use crate::eviction::{EvictionSettings, Evictor, Usage};
+use crate::key_hash::KeyHash;
 use crate::libraries::Libraries;
 use crate::overdue::ExpiredFields;
 use crate::reaping::{Backlog, Garbage};
@@ -112,6 +113,13 @@ impl Store {
     #[inline]
     pub fn dicts(&self) -> &[Dict] {
         &self.dicts
+    }
+
+    /// Starts fetching what a lookup reads before it reaches the key's slot.
+    #[inline]
+    pub fn prefetch_lookup(&self, db: usize, hash: KeyHash) {
+        self.tracking.stamps.prefetch(hash);
+        self.dicts[db].prefetch_partition(hash);
     }
 
     /// The raw tables, for loading. Nothing done through them is logged or stamped.

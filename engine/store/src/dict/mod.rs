@@ -16,7 +16,7 @@ mod spot;
 mod tests;
 mod walk;
 
-use crate::entry::{Entry, TAG_BITS};
+use crate::entry::{Entry, TAG_BITS, prefetch};
 use crate::footprint::allocation;
 use crate::key_hash::KeyHash;
 use alarms::Alarms;
@@ -201,6 +201,11 @@ impl Dict {
             hashes.push(hash);
         }
         hashes.iter().for_each(|&hash| self.prefetch_entry(hash));
+    }
+
+    #[inline]
+    pub(crate) fn prefetch_partition(&self, hash: KeyHash) {
+        prefetch(self.partitions.as_ptr().wrapping_add(self.place(hash).0));
     }
 
     /// First step of a prefetch: the slot where `hash` belongs.
