@@ -44,8 +44,4 @@ impl Session {
     pub fn queued_commands(&self) -> impl Iterator<Item = &'static Command> {
         self.transaction.iter().flat_map(Transaction::queued)
     }
-
-    pub fn watched_keys(&self) -> usize {
-        self.watching.len()
-    }
 }
