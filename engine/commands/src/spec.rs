@@ -161,6 +161,16 @@ impl Spec {
         self.with(Flags::FAST)
     }
 
+    /// May wait for another client's write.
+    pub const fn blocking(self) -> Self {
+        self.with(Flags::BLOCKING)
+    }
+
+    /// Needs no data, so it runs while the server loads, and on a replica that has lost its primary.
+    pub const fn anytime(self) -> Self {
+        self.with(Flags::LOADING.union(Flags::STALE))
+    }
+
     pub const fn keys(mut self, keys: &'static [KeySpec]) -> Self {
         self.keys = keys;
         self

@@ -29,10 +29,10 @@ pub enum HostCommand {
     ConfigRewrite,
     ConfigSet,
     /// Lists the subcommands of the command with this name.
-    Memory(super::memory::MemoryCommand),
     Help(&'static str),
     Info,
     Latency(LatencyCommand),
+    Memory(super::memory::MemoryCommand),
     PubSub(PubSubCommand),
     Replication(super::replication::ReplicationCommand),
     SlowLog(SlowLogCommand),
@@ -52,9 +52,8 @@ pub enum HostCommand {
 
 use HostCommand::*;
 
-/// Needs no data, so it runs while the server loads.
 pub(super) const fn anytime(name: &'static str, arity: i32, command: HostCommand) -> Spec {
-    Spec::host(name, arity, command).with(Flags::LOADING.union(Flags::STALE))
+    Spec::host(name, arity, command).anytime()
 }
 
 const fn connection(name: &'static str, arity: i32, command: HostCommand) -> Spec {

@@ -24,7 +24,6 @@ const NO_CLUSTER: StandaloneCommand = Refuse("ERR This instance has cluster supp
 const NO_MODULES: StandaloneCommand =
     Refuse("ERR MODULE command not allowed. Holdfast does not support modules.");
 
-pub(super) const ANY_TIME: Flags = Flags::LOADING.union(Flags::STALE);
 const RECONFIGURES: Flags = Flags::ADMIN.union(Flags::NO_ASYNC_LOADING);
 pub(super) const TOPOLOGY: Flags = RECONFIGURES.union(Flags::NOSCRIPT);
 const RISKY: Categories = Categories::KEYSPACE.union(Categories::DANGEROUS);
@@ -53,7 +52,7 @@ const CLUSTER: &[Spec] = &[
     cluster("cluster|flushslots", 2).with(RECONFIGURES),
     cluster("cluster|forget", 3).with(RECONFIGURES),
     cluster("cluster|getkeysinslot", 4),
-    cluster("cluster|help", 2).with(ANY_TIME),
+    cluster("cluster|help", 2).anytime(),
     cluster("cluster|info", 2),
     cluster("cluster|keyslot", 3),
     cluster("cluster|links", 2),
@@ -67,9 +66,9 @@ const CLUSTER: &[Spec] = &[
     cluster("cluster|saveconfig", 2).with(RECONFIGURES),
     cluster("cluster|set-config-epoch", 3).with(RECONFIGURES),
     cluster("cluster|setslot", -4).with(RECONFIGURES),
-    cluster("cluster|shards", 2).with(ANY_TIME),
+    cluster("cluster|shards", 2).anytime(),
     cluster("cluster|slaves", 3).with(Flags::ADMIN),
-    cluster("cluster|slots", 2).with(ANY_TIME),
+    cluster("cluster|slots", 2).anytime(),
 ];
 
 const MODULE: &[Spec] = &[
@@ -82,13 +81,13 @@ const MODULE: &[Spec] = &[
 
 #[rustfmt::skip]
 pub const COMMANDS: &[Spec] = &[
-    row("debug", -2, Debug).with(ADMIN).with(ANY_TIME),
+    row("debug", -2, Debug).with(ADMIN).anytime(),
     row("lolwut", -1, Lolwut).read().fast(),
     row("migrate", -6, Migrate).write().acl(RISKY).keys(&[KeySpec::parsed(migrated_keys, Access::POP)]),
     Spec::container("cluster", CLUSTER),
     routing("asking"),
-    routing("readonly").with(ANY_TIME),
-    routing("readwrite").with(ANY_TIME),
+    routing("readonly").anytime(),
+    routing("readwrite").anytime(),
     Spec::container("module", MODULE),
 ];
 

@@ -1,7 +1,7 @@
 //! The commands that watch and steer clients, which the server runs: MONITOR, SLOWLOG, LATENCY,
 //! and the subcommands of CLIENT that change how a client is served.
 
-use super::admin::{HostCommand, anytime};
+use super::admin::{ADMIN, HostCommand, anytime};
 use crate::spec::{Flags, Spec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,8 +47,6 @@ const fn slowlog(name: &'static str, arity: i32, command: SlowLogCommand) -> Spe
 const fn latency(name: &'static str, arity: i32, command: LatencyCommand) -> Spec {
     anytime(name, arity, HostCommand::Latency(command)).with(ADMIN)
 }
-
-const ADMIN: Flags = Flags::ADMIN.union(Flags::NOSCRIPT);
 
 const SLOWLOG: &[Spec] = &[
     slowlog("slowlog|get", -2, SlowLogCommand::Get),

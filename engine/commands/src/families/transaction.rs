@@ -14,7 +14,8 @@ use crate::table::Command;
 
 const fn spec(name: &'static str, arity: i32, handler: ControlHandler) -> Spec {
     Spec::control(name, arity, handler)
-        .with(Flags::NOSCRIPT.union(Flags::LOADING).union(Flags::STALE))
+        .with(Flags::NOSCRIPT)
+        .anytime()
         .acl(Categories::TRANSACTION)
 }
 

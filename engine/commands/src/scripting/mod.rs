@@ -54,7 +54,7 @@ const fn reader(name: &'static str, handler: ControlHandler) -> Spec {
 
 const fn help(name: &'static str, parent: &'static str) -> Spec {
     Spec::host(name, 2, HostCommand::Help(parent))
-        .with(Flags::LOADING.union(Flags::STALE))
+        .anytime()
         .acl(Categories::SCRIPTING)
 }
 

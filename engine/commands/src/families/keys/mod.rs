@@ -10,7 +10,7 @@ mod sort;
 mod tests;
 
 use crate::families::deadline::Clock::{Ex, ExAt, Px, PxAt};
-use crate::{Access, Categories, Flags, KeySpec, Spec};
+use crate::{Access, Categories, KeySpec, Spec};
 
 const SOURCE: KeySpec = KeySpec::at(1, Access::READ);
 const READ: &[KeySpec] = &[SOURCE];
@@ -29,7 +29,6 @@ const SORT_KEYS: &[KeySpec] = &[
     KeySpec::parsed(sort::destination_at, Access::REPLACE),
 ];
 
-const ANY_TIME: Flags = Flags::LOADING.union(Flags::STALE);
 const DANGEROUS: Categories = Categories::DANGEROUS;
 const SORTING: Categories = (Categories::SET.union(Categories::SORTEDSET))
     .union(Categories::LIST)
@@ -47,7 +46,7 @@ pub const COMMANDS: &[Spec] = &[
         Spec::keyed(KEYSPACE, "object|freq", 3, inspect::freq, OBJECT_KEY).read(),
         Spec::keyed(KEYSPACE, "object|idletime", 3, inspect::idletime, OBJECT_KEY).read(),
         Spec::keyed(KEYSPACE, "object|refcount", 3, inspect::refcount, OBJECT_KEY).read(),
-        Spec::keyed(KEYSPACE, "object|help", 2, inspect::help, &[]).with(ANY_TIME),
+        Spec::keyed(KEYSPACE, "object|help", 2, inspect::help, &[]).anytime(),
     ]),
 
     Spec::keyed(KEYSPACE, "del", -2, relocate::del, REMOVE_ALL).write(),
@@ -78,7 +77,7 @@ pub const COMMANDS: &[Spec] = &[
     Spec::data("sort", -2, sort::sort).grow().keys(SORT_KEYS).acl(SORTING),
     Spec::data("sort_ro", -2, sort::sort_ro).read().keys(&[SOURCE, NAMED_BY_DATA]).acl(SORTING),
 
-    Spec::control("select", 2, connection::select).fast().with(ANY_TIME).acl(Categories::CONNECTION),
-    Spec::control("echo", 2, connection::echo).fast().with(ANY_TIME).acl(Categories::CONNECTION),
+    Spec::control("select", 2, connection::select).fast().anytime().acl(Categories::CONNECTION),
+    Spec::control("echo", 2, connection::echo).fast().anytime().acl(Categories::CONNECTION),
     Spec::control("ping", -1, connection::ping).fast().acl(Categories::CONNECTION),
 ];

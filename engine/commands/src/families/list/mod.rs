@@ -9,9 +9,7 @@ mod tests;
 use holdfast_store::list::{End, List};
 
 use super::collection::{ADD, EDIT, MEASURE, MOVE, POP, READ, TRIM, length};
-use crate::{
-    Access, Categories, CommandError, CommandResult, Flags, FromArg, KeySpec, Keyword, Spec,
-};
+use crate::{Access, Categories, CommandError, CommandResult, FromArg, KeySpec, Keyword, Spec};
 
 const POP_ANY: &[KeySpec] = &[KeySpec::range(1, -2, 1, Access::POP)];
 const POP_COUNTED: &[KeySpec] = &[KeySpec::counted(1, Access::POP)];
@@ -19,17 +17,13 @@ const AWAIT_COUNTED: &[KeySpec] = &[KeySpec::counted(2, Access::POP)];
 
 const LIST: Categories = Categories::LIST;
 
-const fn blocking(spec: Spec) -> Spec {
-    spec.with(Flags::BLOCKING)
-}
-
 #[rustfmt::skip]
 pub const COMMANDS: &[Spec] = &[
-    blocking(Spec::keyed(LIST, "blmove", 6, pop::blmove, MOVE).grow()),
-    blocking(Spec::keyed(LIST, "blmpop", -5, pop::blmpop, AWAIT_COUNTED).write()),
-    blocking(Spec::keyed(LIST, "blpop", -3, pop::blpop, POP_ANY).write()),
-    blocking(Spec::keyed(LIST, "brpop", -3, pop::brpop, POP_ANY).write()),
-    blocking(Spec::keyed(LIST, "brpoplpush", 4, pop::brpoplpush, MOVE).grow()),
+    Spec::keyed(LIST, "blmove", 6, pop::blmove, MOVE).grow().blocking(),
+    Spec::keyed(LIST, "blmpop", -5, pop::blmpop, AWAIT_COUNTED).write().blocking(),
+    Spec::keyed(LIST, "blpop", -3, pop::blpop, POP_ANY).write().blocking(),
+    Spec::keyed(LIST, "brpop", -3, pop::brpop, POP_ANY).write().blocking(),
+    Spec::keyed(LIST, "brpoplpush", 4, pop::brpoplpush, MOVE).grow().blocking(),
     Spec::keyed(LIST, "lindex", 3, read::lindex, READ).read(),
     Spec::keyed(LIST, "linsert", 5, edit::linsert, ADD).grow(),
     Spec::keyed(LIST, "llen", 2, length::<List>, MEASURE).read().fast(),

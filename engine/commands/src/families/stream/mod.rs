@@ -20,7 +20,7 @@ use std::borrow::Cow;
 use holdfast_store::stream::{Group, Messages, Stream};
 
 use super::collection::{EDIT, MEASURE, READ, TRIM, length};
-use crate::{Access, Categories, CommandError, Flags, KeySpec, Spec, echo};
+use crate::{Access, Categories, CommandError, KeySpec, Spec, echo};
 
 const AFTER_STREAMS: &[KeySpec] = &[KeySpec::parsed(read::key_positions, Access::READ)];
 const EDIT_TRIM: &[KeySpec] = &[KeySpec::at(1, Access::EDIT.union(Access::TRIM))];
@@ -28,7 +28,6 @@ const GROUP_ADD: &[KeySpec] = &[KeySpec::at(2, Access::ADD)];
 const GROUP_EDIT: &[KeySpec] = &[KeySpec::at(2, Access::EDIT)];
 const GROUP_TRIM: &[KeySpec] = &[KeySpec::at(2, Access::TRIM)];
 const DESCRIBE: &[KeySpec] = &[KeySpec::at(2, Access::READ)];
-const ANY_TIME: Flags = Flags::LOADING.union(Flags::STALE);
 
 const STREAM: Categories = Categories::STREAM;
 
@@ -46,8 +45,8 @@ pub const COMMANDS: &[Spec] = &[
     Spec::keyed(STREAM, "xlen", 2, length::<Stream>, MEASURE).read().fast(),
     Spec::keyed(STREAM, "xpending", -3, pending::xpending, READ).read(),
     Spec::keyed(STREAM, "xrange", -4, range::xrange, READ).read(),
-    Spec::keyed(STREAM, "xread", -4, read::xread, AFTER_STREAMS).read().with(Flags::BLOCKING),
-    Spec::keyed(STREAM, "xreadgroup", -7, read::xreadgroup, AFTER_STREAMS).write().with(Flags::BLOCKING),
+    Spec::keyed(STREAM, "xread", -4, read::xread, AFTER_STREAMS).read().blocking(),
+    Spec::keyed(STREAM, "xreadgroup", -7, read::xreadgroup, AFTER_STREAMS).write().blocking(),
     Spec::keyed(STREAM, "xrevrange", -4, range::xrevrange, READ).read(),
     Spec::keyed(STREAM, "xsetid", -3, add::xsetid, EDIT).grow().fast(),
     Spec::keyed(STREAM, "xtrim", -4, trim::xtrim, TRIM).write(),
@@ -59,7 +58,7 @@ const XGROUP: &[Spec] = &[
     Spec::keyed(STREAM, "xgroup|createconsumer", 5, group::enroll, GROUP_ADD).grow(),
     Spec::keyed(STREAM, "xgroup|delconsumer", 5, group::dismiss, GROUP_TRIM).write(),
     Spec::keyed(STREAM, "xgroup|destroy", 4, group::destroy, GROUP_TRIM).write(),
-    Spec::keyed(STREAM, "xgroup|help", 2, group::help, &[]).with(ANY_TIME),
+    Spec::keyed(STREAM, "xgroup|help", 2, group::help, &[]).anytime(),
     Spec::keyed(STREAM, "xgroup|setid", -5, group::set_id, GROUP_EDIT).write(),
 ];
 
@@ -67,7 +66,7 @@ const XGROUP: &[Spec] = &[
 const XINFO: &[Spec] = &[
     Spec::keyed(STREAM, "xinfo|consumers", 4, info::consumers, DESCRIBE).read(),
     Spec::keyed(STREAM, "xinfo|groups", 3, info::groups, DESCRIBE).read(),
-    Spec::keyed(STREAM, "xinfo|help", 2, info::help, &[]).with(ANY_TIME),
+    Spec::keyed(STREAM, "xinfo|help", 2, info::help, &[]).anytime(),
     Spec::keyed(STREAM, "xinfo|stream", -3, info::stream, DESCRIBE).read(),
 ];
 

@@ -20,7 +20,7 @@ use self::selection::By;
 use super::collection::{EDIT, MEASURE, POP, READ, READ_EDIT, TRIM, length};
 use crate::keys::{Access, KeySpec};
 use crate::sample::random_elements;
-use crate::spec::{Categories, DataHandler, Flags, Spec};
+use crate::spec::{Categories, DataHandler, Spec};
 
 const WAITS: &[KeySpec] = &[KeySpec::range(1, -2, 1, Access::POP)];
 const COMBINES: &[KeySpec] = &[KeySpec::counted(1, Access::READ)];
@@ -63,9 +63,9 @@ pub const COMMANDS: &[Spec] = &[
     Spec::keyed(SORTEDSET, "zpopmin", -2, |call, args| pop::pop(call, args, Min), POP).write().fast(),
     Spec::keyed(SORTEDSET, "zpopmax", -2, |call, args| pop::pop(call, args, Max), POP).write().fast(),
     Spec::keyed(SORTEDSET, "zmpop", -4, pop::zmpop, &[KeySpec::counted(1, Access::POP)]).write(),
-    Spec::keyed(SORTEDSET, "bzpopmin", -3, |call, args| pop::pop_or_wait(call, args, Min), WAITS).write().fast().with(Flags::BLOCKING),
-    Spec::keyed(SORTEDSET, "bzpopmax", -3, |call, args| pop::pop_or_wait(call, args, Max), WAITS).write().fast().with(Flags::BLOCKING),
-    Spec::keyed(SORTEDSET, "bzmpop", -5, pop::bzmpop, &[KeySpec::counted(2, Access::POP)]).write().with(Flags::BLOCKING),
+    Spec::keyed(SORTEDSET, "bzpopmin", -3, |call, args| pop::pop_or_wait(call, args, Min), WAITS).write().fast().blocking(),
+    Spec::keyed(SORTEDSET, "bzpopmax", -3, |call, args| pop::pop_or_wait(call, args, Max), WAITS).write().fast().blocking(),
+    Spec::keyed(SORTEDSET, "bzmpop", -5, pop::bzmpop, &[KeySpec::counted(2, Access::POP)]).write().blocking(),
 
     Spec::keyed(SORTEDSET, "zunion", -3, |call, args| combine::read(call, args, Union), COMBINES).read(),
     Spec::keyed(SORTEDSET, "zinter", -3, |call, args| combine::read(call, args, Intersection), COMBINES).read(),
