@@ -2,20 +2,19 @@
 
 use std::sync::atomic::AtomicU64;
 
-use holdfast_commands::{CommandError, Engine, NoServer, Origin, Outcome, Session, table};
+use holdfast_commands::{CommandError, Engine, table};
 use holdfast_format::aof::{Batch, Logged};
 use holdfast_format::rdb;
-use holdfast_format::resp::ReplyBuffer;
-use holdfast_store::{Expiry, prefetch};
+use holdfast_store::prefetch;
 
+use super::LogClient;
 use super::read::{RdbPart, Sink};
 use crate::snapshot::{LoadError, LoadOptions, load_rdb, verify_rdb_with_progress};
 
 /// Runs a log through the same handlers that clients use.
 pub struct Replay<'a> {
     engine: &'a mut Engine,
-    session: Session,
-    reply: ReplyBuffer,
+    client: LogClient,
     threads: usize,
 }
 
@@ -23,33 +22,22 @@ impl<'a> Replay<'a> {
     /// Nothing expires during a replay, since a later command may extend a key's life. The
     /// engine is left that way.
     pub fn new(engine: &'a mut Engine, threads: usize) -> Self {
-        Self::prepare(engine);
         Self {
+            client: LogClient::attach(engine),
             engine,
-            session: Session::new(0, Origin::Log),
-            reply: ReplyBuffer::default(),
             threads,
         }
     }
 
-    pub(crate) fn prepare(engine: &mut Engine) {
-        engine.store.set_expiry(Expiry::Ignore);
-        engine.effects.set_logged(false);
-    }
-
     #[inline]
     pub fn run(&mut self, argv: &[&[u8]]) -> Result<(), CommandError> {
-        self.reply.clear();
-        match (self.engine).execute(&mut self.session, &mut NoServer, argv, &mut self.reply) {
-            Outcome::Failed(error) => Err(error),
-            _ => Ok(()),
-        }
+        self.client.run(self.engine, argv)
     }
 }
 
 impl Sink for Replay<'_> {
     fn start_file(&mut self) {
-        self.session.db = 0;
+        self.client.session.db = 0;
     }
 
     fn rdb(&mut self, bytes: &[u8], done: &AtomicU64) -> Result<RdbPart, LoadError> {
@@ -69,8 +57,10 @@ impl Sink for Replay<'_> {
         let mut rest = batch.iter();
         let mut later = batch.iter().skip(Engine::PREFETCH_BATCH);
         for _ in 0..batch.len().div_ceil(Engine::PREFETCH_BATCH) {
-            self.engine
-                .prefetch(self.session.db, rest.clone().map(|command| command.argv));
+            self.engine.prefetch(
+                self.client.session.db,
+                rest.clone().map(|command| command.argv),
+            );
             for command in rest.by_ref().take(Engine::PREFETCH_BATCH) {
                 // Another core has parsed the log, so its bytes are not in this one's cache.
                 let words = later.next().map_or(&[][..], |command| command.argv);

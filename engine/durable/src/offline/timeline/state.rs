@@ -2,13 +2,12 @@
 
 use std::sync::atomic::AtomicU64;
 
-use holdfast_commands::{CommandError, Engine, NoServer, Origin, Outcome, Session};
-use holdfast_format::resp::ReplyBuffer;
+use holdfast_commands::{CommandError, Engine};
 
 use super::divergence::{Conflicts, Divergence};
 use super::{Plan, Step, TimelineError, Walked};
 use crate::offline::empty_engine;
-use crate::recovery::{Damage, DamageCause, Progress, Replay, Sink};
+use crate::recovery::{Damage, DamageCause, LogClient, Progress, Replay, Sink};
 use crate::snapshot::is_rdb;
 
 /// The data as of a cut-off. Nothing in it has been expired.
@@ -21,31 +20,22 @@ pub struct Restored {
 /// An engine that takes steps.
 pub(super) struct Runner {
     pub engine: Engine,
-    session: Session,
-    reply: ReplyBuffer,
+    client: LogClient,
 }
 
 impl Runner {
     /// Relative expiries, which old servers logged, count from `now_ms` as they do at a start.
     pub fn new(now_ms: i64) -> Self {
         let mut engine = empty_engine();
-        Replay::prepare(&mut engine);
+        let client = LogClient::attach(&mut engine);
         engine.store.set_now(now_ms);
-        Self {
-            engine,
-            session: Session::new(0, Origin::Log),
-            reply: ReplyBuffer::default(),
-        }
+        Self { engine, client }
     }
 
     #[inline]
     pub fn run(&mut self, db: usize, argv: &[&[u8]]) -> Result<(), CommandError> {
-        self.session.db = db;
-        self.reply.clear();
-        match (self.engine).execute(&mut self.session, &mut NoServer, argv, &mut self.reply) {
-            Outcome::Failed(error) => Err(error),
-            _ => Ok(()),
-        }
+        self.client.session.db = db;
+        self.client.run(&mut self.engine, argv)
     }
 }
 
