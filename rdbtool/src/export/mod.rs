@@ -2,7 +2,7 @@
 
 mod csv;
 pub mod json;
-pub mod stream;
+mod stream;
 
 use std::path::PathBuf;
 

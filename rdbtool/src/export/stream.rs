@@ -4,12 +4,9 @@ use std::collections::HashSet;
 
 use holdfast_format::listpack::Element;
 use holdfast_format::rdb::Value;
-use holdfast_format::rdb::stream::{Entry, Id, Part};
+use holdfast_format::rdb::stream::{DEFAULT_IDEMPOTENCY, Entry, Id, Part};
 use holdfast_toolkit::dump::Stop;
 use holdfast_toolkit::json_text::Line;
-
-/// The seconds and size that Redis gives a stream that has never used idempotent adds.
-pub const DEFAULT_IDEMPOTENCY: (u64, u64) = (100, 100);
 
 /// The innermost array that is open.
 #[derive(Clone, Copy, PartialEq)]

@@ -5,11 +5,10 @@
 use std::borrow::Cow;
 
 use holdfast_format::listpack::{self, Element, ListpackBuilder};
-use holdfast_format::rdb::stream::{FLAG_SAME_FIELDS, Id};
+use holdfast_format::rdb::stream::{DEFAULT_IDEMPOTENCY, FLAG_SAME_FIELDS, Id};
 use holdfast_format::rdb::{Encoder, Encoding, Sink};
 
 use super::json::{Json, Member, Outcome};
-use crate::export::stream::DEFAULT_IDEMPOTENCY;
 
 /// The defaults at which servers start a new node.
 const NODE_ENTRIES: usize = 100;
@@ -91,10 +90,10 @@ pub fn write_stream(key: &[u8], json: Json<'_>, encoder: &mut Encoder<impl Sink>
         encoder.string(listpack.view().as_bytes());
     })?;
     encoder.length(length);
-    write_lengths(last_id, encoder);
+    encoder.stream_id_as_lengths(last_id);
     if layout >= Layout::Counters {
-        write_lengths(first.unwrap_or(Id::ZERO), encoder);
-        write_lengths(max_deleted_id, encoder);
+        encoder.stream_id_as_lengths(first.unwrap_or(Id::ZERO));
+        encoder.stream_id_as_lengths(max_deleted_id);
         encoder.length(entries_added);
     }
     write_counted(groups, encoder, |group, encoder| {
@@ -221,7 +220,7 @@ fn write_group<S: Sink>(json: Json<'_>, layout: Layout, encoder: &mut Encoder<S>
     ] = json.members(GROUP)?;
     let write_id = |id, encoder: &mut Encoder<S>| read_id(id).map(|id| encoder.stream_id(id));
     encoder.string(&name.bytes()?);
-    write_lengths(optional_id(last_delivered)?.unwrap_or(Id::ZERO), encoder);
+    encoder.stream_id_as_lengths(optional_id(last_delivered)?.unwrap_or(Id::ZERO));
     if layout >= Layout::Counters {
         encoder.length(entries_read.integer()?.unwrap_or(u64::MAX));
     }
@@ -259,7 +258,7 @@ fn write_idempotency(json: Json<'_>, encoder: &mut Encoder<impl Sink>) -> Outcom
         write_counted(messages, encoder, |message, encoder| {
             let [name, id] = message.members(["name", "id"])?;
             encoder.string(&name.bytes()?);
-            read_id(id.required()?).map(|id| write_lengths(id, encoder))
+            read_id(id.required()?).map(|id| encoder.stream_id_as_lengths(id))
         })
     })?;
     for count in [added, duplicates] {
@@ -275,11 +274,6 @@ fn write_counted<'a, S: Sink>(
 ) -> Outcome {
     encoder.length(array.count_elements()?);
     array.for_each_element(|element| write(element, encoder))
-}
-
-fn write_lengths(id: Id, encoder: &mut Encoder<impl Sink>) {
-    encoder.length(id.ms);
-    encoder.length(id.sequence);
 }
 
 fn read_id(json: Json<'_>) -> Outcome<Id> {

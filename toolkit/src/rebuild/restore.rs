@@ -1,15 +1,13 @@
 //! Values that travel as they are stored, in one `RESTORE`.
 
 use holdfast_format::number::IntText;
-use holdfast_format::rdb::stream::Part;
+use holdfast_format::rdb::stream::{DEFAULT_IDEMPOTENCY, Part};
 use holdfast_format::rdb::{Cause, Encoding, Kind, RunningChecksum, Sink, Value};
 use holdfast_format::resp::{write_array_header, write_bulk};
 
 /// Smaller than the one size of listpack element that servers disagree about.
 const LARGEST_COMPACT: u64 = 16_000;
 const PIECE_BYTES: usize = 256 << 10;
-/// The seconds and the size that Redis gives a stream's idempotency records unless told otherwise.
-const USUAL_IDEMPOTENCY: (u64, u64) = (100, 100);
 
 /// A server that restores one value of a form restores them all.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,7 +46,7 @@ fn stream_rarity(value: &Value<'_>) -> Result<Option<String>, Cause> {
             Part::Released(_) => has_released = true,
             Part::Produced { .. } => has_idempotency = true,
             Part::Idempotency { seconds, max_size } => {
-                has_idempotency = (seconds, max_size) != USUAL_IDEMPOTENCY;
+                has_idempotency = (seconds, max_size) != DEFAULT_IDEMPOTENCY;
             }
             _ => {}
         }

@@ -167,6 +167,12 @@ impl<S: Sink> Encoder<S> {
         self.sink.relieve();
     }
 
+    /// An ID as a stream's counters and groups hold it, in two lengths.
+    pub fn stream_id_as_lengths(&mut self, id: Id) {
+        self.length(id.ms);
+        self.length(id.sequence);
+    }
+
     /// A node of [`Encoding::ListNodes`] that holds a listpack.
     pub fn listpack_node(&mut self, listpack: &[u8]) {
         self.length(NODE_LISTPACK);

@@ -7,6 +7,8 @@ pub use crate::stream_id::Id;
 
 pub const FLAG_DELETED: i64 = 1;
 pub const FLAG_SAME_FIELDS: i64 = 2;
+/// The seconds and the size that Redis gives a stream's idempotency records unless told otherwise.
+pub const DEFAULT_IDEMPOTENCY: (u64, u64) = (100, 100);
 const BAD_NODE: Cause = Cause::Invalid("stream node");
 
 impl Id {

@@ -5,11 +5,9 @@
 use super::{begin, is_portable};
 use crate::listpack::{Element, ListpackRef};
 use crate::rdb::reader::Reader;
-use crate::rdb::stream::{self, Id, Node, Part};
+use crate::rdb::stream::{self, DEFAULT_IDEMPOTENCY, Node, Part};
 use crate::rdb::{Cause, Encoder, Encoding, Feature, Features, RawString, Sink, Target, Value};
 
-/// What Redis writes for a stream whose idempotency was never configured.
-const USUAL_IDEMPOTENCY: (u64, u64) = (100, 100);
 /// Where a target has no XNACK, released entries stay pending, with a consumer of this name.
 const ADOPTIVE_CONSUMER: &[u8] = b"xnack-released";
 
@@ -22,7 +20,7 @@ pub(super) fn needs(value: &Value<'_>, buffer: &mut Vec<u8>) -> Result<Features,
             Part::Released(_) => (true, Feature::ReleasedEntries),
             Part::Produced { .. } => (true, Feature::Idempotency),
             Part::Idempotency { seconds, max_size } => (
-                (seconds, max_size) != USUAL_IDEMPOTENCY,
+                (seconds, max_size) != DEFAULT_IDEMPOTENCY,
                 Feature::Idempotency,
             ),
             _ => return Ok(()),
@@ -56,10 +54,10 @@ pub(super) fn write<S: Sink>(
                 last_id, history, ..
             } => {
                 out.length(live);
-                write_id(last_id, out);
+                out.stream_id_as_lengths(last_id);
                 if let Some(history) = history.filter(|_| to != Encoding::Stream1) {
-                    write_id(history.first_id, out);
-                    write_id(history.max_deleted_id, out);
+                    out.stream_id_as_lengths(history.first_id);
+                    out.stream_id_as_lengths(history.max_deleted_id);
                     out.length(history.entries_added.max(live));
                 }
             }
@@ -89,11 +87,6 @@ fn write_node<S: Sink>(
     }
     let live = listpack.iter().next().and_then(Element::as_int);
     (live.and_then(|live| live.try_into().ok())).ok_or(Cause::Invalid("stream node"))
-}
-
-fn write_id<S: Sink>(id: Id, out: &mut Encoder<S>) {
-    out.length(id.ms);
-    out.length(id.sequence);
 }
 
 /// The counts that go before a group's lists.
@@ -154,7 +147,7 @@ fn write_groups<S: Sink>(
             } => {
                 (shape, consumers_written) = (shapes.next().unwrap_or_default(), 0);
                 out.stored_string(name);
-                write_id(last_delivered, out);
+                out.stream_id_as_lengths(last_delivered);
                 if has_counters {
                     out.length(entries_read.unwrap_or(u64::MAX));
                 }

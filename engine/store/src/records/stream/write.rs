@@ -3,7 +3,7 @@
 use holdfast_format::rdb::{Encoder, Encoding, Sink};
 
 use super::NEVER_ACTIVE;
-use crate::stream::{Group, Groups, Id, Messages};
+use crate::stream::{Group, Groups, Messages};
 
 pub fn write_stream<S: Sink>(
     key: Option<&[u8]>,
@@ -24,7 +24,7 @@ pub fn write_stream<S: Sink>(
         messages.first_id(),
         counters.max_deleted_id,
     ] {
-        write_lengths(id, encoder);
+        encoder.stream_id_as_lengths(id);
     }
     encoder.length(counters.entries_added);
     encoder.length(groups.len() as u64);
@@ -35,7 +35,7 @@ pub fn write_stream<S: Sink>(
 }
 
 fn write_group<S: Sink>(group: &Group, encoder: &mut Encoder<S>) {
-    write_lengths(group.last_delivered, encoder);
+    encoder.stream_id_as_lengths(group.last_delivered);
     encoder.length(group.entries_read.unwrap_or(u64::MAX));
     encoder.length(group.pending().len() as u64);
     for (&id, pending) in group.pending() {
@@ -51,9 +51,4 @@ fn write_group<S: Sink>(group: &Group, encoder: &mut Encoder<S>) {
         encoder.length(consumer.owned().len() as u64);
         (consumer.owned().iter()).for_each(|&id| encoder.stream_id(id));
     }
-}
-
-fn write_lengths<S: Sink>(id: Id, encoder: &mut Encoder<S>) {
-    encoder.length(id.ms);
-    encoder.length(id.sequence);
 }
