@@ -161,6 +161,8 @@ pub struct Timeout {
 }
 
 impl Timeout {
+    pub const NOT_AN_INTEGER: CommandError =
+        CommandError::fixed("ERR timeout is not an integer or out of range");
     pub const NEGATIVE: CommandError = CommandError::fixed("ERR timeout is negative");
     pub const OUT_OF_RANGE: CommandError = CommandError::fixed("ERR timeout is out of range");
 }

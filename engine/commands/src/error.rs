@@ -21,6 +21,12 @@ impl CommandError {
     pub const NO_SUCH_KEY: Self = Self::fixed("ERR no such key");
     pub const OVERFLOW: Self = Self::fixed("ERR increment or decrement would overflow");
     pub const NO_SUCH_DATABASE: Self = Self::fixed("ERR DB index is out of range");
+    pub const NOT_FINITE: Self = Self::fixed("ERR increment would produce NaN or Infinity");
+    pub const BAD_DUMP_FOOTER: Self = Self::fixed("ERR DUMP payload version or checksum are wrong");
+    pub const TOO_MANY_KEYS: Self =
+        Self::fixed("ERR Number of keys can't be greater than number of args");
+    pub const INSIDE_TRANSACTION: Self =
+        Self::fixed("ERR Command not allowed inside a transaction");
 
     pub const fn fixed(text: &'static str) -> Self {
         Self(Cow::Borrowed(text))
@@ -33,6 +39,13 @@ impl CommandError {
     pub fn arity(command: &str) -> Self {
         Self::new(format!(
             "ERR wrong number of arguments for '{command}' command"
+        ))
+    }
+
+    /// For a subcommand that `parent` lacks, or arguments that it does not take.
+    pub fn subcommand(parent: &str, name: &str) -> Self {
+        Self::new(format!(
+            "ERR unknown subcommand or wrong number of arguments for '{name}'. Try {parent} HELP."
         ))
     }
 

@@ -32,8 +32,6 @@ const TTL_OVERFLOW: CommandError =
 const BAD_IDLE_TIME: CommandError = CommandError::fixed("ERR Invalid IDLETIME value, must be >= 0");
 const BAD_FREQUENCY: CommandError =
     CommandError::fixed("ERR Invalid FREQ value, must be >= 0 and <= 255");
-const BAD_FOOTER: CommandError =
-    CommandError::fixed("ERR DUMP payload version or checksum are wrong");
 const BAD_DATA: CommandError = CommandError::fixed("ERR Bad data format");
 
 /// `DUMP key`
@@ -86,7 +84,7 @@ fn restore(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
         at if options.absolute => Some(at),
         after => Some(after.checked_add(call.db.now_ms()).ok_or(TTL_OVERFLOW)?),
     };
-    let payload = Payload::open(sent).or(Err(BAD_FOOTER))?;
+    let payload = Payload::open(sent).or(Err(CommandError::BAD_DUMP_FOOTER))?;
     let value = payload.value().or(Err(BAD_DATA))?;
     let mut entry = match records::read_entry(
         key,
@@ -247,8 +245,11 @@ mod tests {
             (format!("0 {V} IDLETIME -1"), BAD_IDLE_TIME),
             (format!("0 {V} FREQ 256"), BAD_FREQUENCY),
             (format!("0 {V} FREQ 1 IDLETIME 1"), CommandError::SYNTAX),
-            ("0 short".into(), BAD_FOOTER),
-            (format!("0 {}", payload(b"\x00\x01w", 15)), BAD_FOOTER),
+            ("0 short".into(), CommandError::BAD_DUMP_FOOTER),
+            (
+                format!("0 {}", payload(b"\x00\x01w", 15)),
+                CommandError::BAD_DUMP_FOOTER,
+            ),
             (format!("0 {}", payload(b"\x02\x00", 11)), BAD_DATA),
             (
                 format!("0 {}", payload(b"\x02\x02\x01a\x01a", 11)),

@@ -83,9 +83,7 @@ pub(crate) fn queue(
     argv: &[&[u8]],
 ) -> CommandResult {
     if command.flags.contains(Flags::NO_MULTI) {
-        return Err(CommandError::fixed(
-            "ERR Command not allowed inside a transaction",
-        ));
+        return Err(CommandError::INSIDE_TRANSACTION);
     }
     if let Some(transaction) = &mut context.session.transaction {
         transaction.commands.push((command, argv.len()));

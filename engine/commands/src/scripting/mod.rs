@@ -184,10 +184,10 @@ impl<'a> Inputs<'a> {
     #[inline]
     fn parse(words: &'a [&'a [u8]], not_a_number: CommandError) -> CommandResult<Self> {
         const NEGATIVE: CommandError = CommandError::fixed("ERR Number of keys can't be negative");
-        const TOO_MANY: CommandError =
-            CommandError::fixed("ERR Number of keys can't be greater than number of args");
         let count = usize::try_from(parse_i64(words[1]).ok_or(not_a_number)?).or(Err(NEGATIVE))?;
-        let (keys, arguments) = words[2..].split_at_checked(count).ok_or(TOO_MANY)?;
+        let (keys, arguments) = words[2..]
+            .split_at_checked(count)
+            .ok_or(CommandError::TOO_MANY_KEYS)?;
         Ok(Self { keys, arguments })
     }
 }

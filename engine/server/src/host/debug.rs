@@ -40,10 +40,7 @@ pub fn run(
             std::thread::sleep(time.or(Err(CommandError::NOT_A_FLOAT))?);
         }
         _ => {
-            return Err(CommandError::new(format!(
-                "ERR unknown subcommand or wrong number of arguments for '{}'. Try DEBUG HELP.",
-                echo(subcommand.sent)
-            )));
+            return Err(CommandError::subcommand("DEBUG", &echo(subcommand.sent)));
         }
     }
     call.reply.ok();
@@ -57,9 +54,7 @@ fn reload(
 ) -> CommandResult {
     // Half a transaction would reach the disk.
     if call.nested {
-        return Err(CommandError::fixed(
-            "ERR Command not allowed inside a transaction",
-        ));
+        return Err(CommandError::INSIDE_TRANSACTION);
     }
     from(host.services.storage.persistence()?, call.engine).map_err(|cause| {
         CommandError::new(format!(

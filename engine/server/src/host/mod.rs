@@ -262,9 +262,7 @@ fn at_most(most: usize, args: Args<'_>, parent: &str, name: &str) -> CommandResu
     if args.len() <= most {
         return Ok(());
     }
-    Err(CommandError::new(format!(
-        "ERR unknown subcommand or wrong number of arguments for '{name}'. Try {parent} HELP."
-    )))
+    Err(CommandError::subcommand(parent, name))
 }
 
 fn time(call: &mut HostCall<'_>) {

@@ -175,9 +175,7 @@ fn wait_for_acks(
 ) -> CommandResult {
     let timeout_ms = match parse_i64(timeout) {
         None => {
-            return Err(CommandError::fixed(
-                "ERR timeout is not an integer or out of range",
-            ));
+            return Err(Timeout::NOT_AN_INTEGER);
         }
         Some(..0) => return Err(Timeout::NEGATIVE),
         Some(ms) => Some(ms).filter(|ms| *ms > 0),

@@ -37,9 +37,7 @@ pub fn run(
         SteeringCommand::Unblock => return unblock(host, call, args),
         // The reply to EXEC has a place for the reply to each command.
         SteeringCommand::Reply if call.nested => {
-            return Err(CommandError::fixed(
-                "ERR Command not allowed inside a transaction",
-            ));
+            return Err(CommandError::INSIDE_TRANSACTION);
         }
         SteeringCommand::Reply => {
             modes.replies = match (args.take::<Keyword<'_>>()?.name(), modes.replies) {
@@ -64,8 +62,6 @@ pub(super) fn is_on(word: Keyword<'_>) -> CommandResult<bool> {
 
 /// `CLIENT PAUSE milliseconds [WRITE | ALL]`
 fn pause(host: &mut ServerHost<'_>, mut args: Args<'_>) -> CommandResult {
-    const NOT_A_NUMBER: &str = "ERR timeout is not an integer or out of range";
-
     at_most(2, args, "CLIENT", "pause")?;
     let ms = parse_i64(args.bytes()?);
     let paused = match args.keyword().as_ref().map(Keyword::name) {
@@ -77,7 +73,7 @@ fn pause(host: &mut ServerHost<'_>, mut args: Args<'_>) -> CommandResult {
             ));
         }
     };
-    let ms = u64::try_from(ms.ok_or(CommandError::fixed(NOT_A_NUMBER))?);
+    let ms = u64::try_from(ms.ok_or(Timeout::NOT_AN_INTEGER)?);
     let duration = Duration::from_millis(ms.map_err(|_| Timeout::NEGATIVE)?);
     host.services.pause.extend(paused, duration)
 }

@@ -96,8 +96,6 @@ pub fn hincrby(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
 /// `HINCRBYFLOAT key field increment`
 pub fn hincrbyfloat(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
     const NOT_A_FLOAT: CommandError = CommandError::fixed("ERR hash value is not a float");
-    const NOT_FINITE: CommandError =
-        CommandError::fixed("ERR increment would produce NaN or Infinity");
     let (key, field) = (args.bytes()?, args.bytes()?);
     let increment = LongDouble::parse(args.bytes()?).ok_or(CommandError::NOT_A_FLOAT)?;
     if !increment.is_finite() {
@@ -110,7 +108,7 @@ pub fn hincrbyfloat(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
         let sum = old
             .ok_or(NOT_A_FLOAT)?
             .checked_add(increment)
-            .ok_or(NOT_FINITE)?;
+            .ok_or(CommandError::NOT_FINITE)?;
         CommandResult::Ok(sum.to_string())
     })?;
     call.changed(key, EventClass::Hash.event("hincrbyfloat"));

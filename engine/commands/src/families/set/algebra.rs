@@ -174,11 +174,8 @@ pub fn sdiffstore(call: &mut Call<'_>, args: Args<'_>) -> CommandResult {
 
 /// `SINTERCARD numkeys key [key ...] [LIMIT limit]`
 pub fn sintercard(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
-    const TOO_MANY: &str = "ERR Number of keys can't be greater than number of args";
     let key_count = args.at_least(1, NO_KEYS)?;
-    let keys = args
-        .several(key_count)
-        .ok_or(CommandError::fixed(TOO_MANY))?;
+    let keys = args.several(key_count).ok_or(CommandError::TOO_MANY_KEYS)?;
     let mut limit = usize::MAX;
     while args.accept("limit") {
         limit = args.limit("ERR LIMIT can't be negative")?;

@@ -102,7 +102,5 @@ fn no_group(key: &[u8], group: &[u8]) -> CommandError {
 fn bad_subcommand(name: &str) -> CommandError {
     let name = name.to_ascii_uppercase();
     let (parent, child) = name.split_once('|').unwrap_or_default();
-    CommandError::new(format!(
-        "ERR unknown subcommand or wrong number of arguments for '{child}'. Try {parent} HELP."
-    ))
+    CommandError::subcommand(parent, child)
 }

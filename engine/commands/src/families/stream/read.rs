@@ -12,7 +12,6 @@ use super::range::{reply_each, reply_message};
 use crate::{Args, Call, CommandError, CommandResult, FromArg, Keyword, Timeout};
 
 const NO_GROUP_OPTION: &str = "ERR Missing GROUP option for XREADGROUP";
-const BAD_TIMEOUT: &str = "ERR timeout is not an integer or out of range";
 const NEW_WITHOUT_GROUP: &str = "ERR The > ID can be specified only when calling XREADGROUP \
     using the GROUP <group> <consumer> option.";
 const LAST_WITH_GROUP: &str = "ERR The $ ID is meaningless in the context of XREADGROUP: you \
@@ -131,7 +130,7 @@ impl<'a> Request<'a> {
 }
 
 fn parse_timeout(arg: &[u8], now_ms: i64) -> CommandResult<Timeout> {
-    match parse_i64(arg).ok_or(CommandError::fixed(BAD_TIMEOUT))? {
+    match parse_i64(arg).ok_or(Timeout::NOT_AN_INTEGER)? {
         ..0 => Err(Timeout::NEGATIVE),
         0 => Ok(Timeout { ms: None }),
         ms if ms.checked_add(now_ms).is_none() => Err(Timeout::OUT_OF_RANGE),

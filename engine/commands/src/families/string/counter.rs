@@ -33,8 +33,6 @@ fn add(call: &mut Call<'_>, key: &[u8], amount: i64) -> CommandResult {
 
 /// `INCRBYFLOAT key amount`
 pub fn incrbyfloat(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
-    const NOT_FINITE: CommandError =
-        CommandError::fixed("ERR increment would produce NaN or Infinity");
     let parse = |text| LongDouble::parse(text).ok_or(CommandError::NOT_A_FLOAT);
 
     let (key, amount) = (args.bytes()?, args.bytes()?);
@@ -42,7 +40,7 @@ pub fn incrbyfloat(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult {
     let current = spot.string()?.map_or(Ok(LongDouble::ZERO), parse)?;
     let sum = current
         .checked_add(parse(amount)?)
-        .ok_or(NOT_FINITE)?
+        .ok_or(CommandError::NOT_FINITE)?
         .to_string();
     let expiry = spot.entry().and_then(Entry::expiry);
     spot.put_string(key, sum.as_bytes(), expiry);

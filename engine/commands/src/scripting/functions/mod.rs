@@ -57,9 +57,7 @@ fn log(context: &mut Context<'_>, argv: &[&[u8]]) {
 }
 
 fn wrong_arguments(subcommand: &str) -> CommandError {
-    CommandError::new(format!(
-        "ERR unknown subcommand or wrong number of arguments for '{subcommand}'. Try FUNCTION HELP."
-    ))
+    CommandError::subcommand("FUNCTION", subcommand)
 }
 
 /// `FCALL function numkeys [key ...] [arg ...]`, or `FCALL_RO`
@@ -174,9 +172,7 @@ pub fn restore(context: &mut Context<'_>, mut args: Args<'_>) -> CommandResult {
             ));
         }
     };
-    let payload = Payload::open(payload).or(Err(CommandError::fixed(
-        "ERR DUMP payload version or checksum are wrong",
-    )))?;
+    let payload = Payload::open(payload).or(Err(CommandError::BAD_DUMP_FOOTER))?;
     let sources = payload
         .functions()
         .or(Err(CommandError::fixed("ERR given type is not a function")))?;

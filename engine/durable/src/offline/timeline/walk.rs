@@ -285,7 +285,7 @@ impl<'p> Walker<'p> {
                 open = open.is_none().then_some((position, time_ms));
             } else if argv[0].eq_ignore_ascii_case(b"select") {
                 let Some(db) = argv.get(1).and_then(|word| database(word)) else {
-                    let error = CommandError::fixed("ERR DB index is out of range");
+                    let error = CommandError::NO_SUCH_DATABASE;
                     let cause = DamageCause::replay(argv[0], error);
                     return Err(Damage::new(part.path(), offset, cause));
                 };
