@@ -3,6 +3,8 @@
 use holdfast_commands::{Categories, Command};
 use holdfast_format::resp::ReplyBuffer;
 
+use super::syntax::Argument;
+
 /// One line of the manual.
 struct Page {
     name: &'static str,
@@ -103,69 +105,6 @@ fn group(command: &Command) -> &'static str {
         .categories();
     let found = GROUPS.iter().find(|group| categories.contains(group.0));
     found.map_or("server", |group| group.1)
-}
-
-/// A part of a command's syntax, in the terms of COMMAND DOCS.
-#[derive(Default)]
-struct Argument {
-    name: String,
-    kind: &'static str,
-    optional: bool,
-    repeats: bool,
-    parts: Vec<Argument>,
-}
-
-impl Argument {
-    fn parse(syntax: &str) -> Vec<Self> {
-        let spaced = (['[', ']', '<', '>'].iter()).fold(syntax.to_owned(), |text, mark| {
-            text.replace(*mark, &format!(" {mark} "))
-        });
-        Self::alternatives(&mut spaced.split_whitespace()).swap_remove(0)
-    }
-
-    /// Reads up to a closing bracket. There is always at least one alternative.
-    fn alternatives<'a>(words: &mut impl Iterator<Item = &'a str>) -> Vec<Vec<Self>> {
-        let (mut alternatives, mut sequence) = (Vec::new(), Vec::<Self>::new());
-        while let Some(word) = words.next() {
-            match word {
-                "]" | ">" => break,
-                "|" => alternatives.push(std::mem::take(&mut sequence)),
-                "..." => sequence
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|last| last.repeats = true),
-                "[" | "<" => {
-                    let blocks = Self::alternatives(words).into_iter();
-                    let blocks = blocks.map(|parts| Self::join("block", parts));
-                    let mut inner = Self::join("oneof", blocks.collect());
-                    inner.optional |= word == "[";
-                    sequence.push(inner);
-                }
-                _ => sequence.push(Self {
-                    name: word.to_lowercase(),
-                    kind: match word.contains(|letter: char| letter.is_ascii_lowercase()) {
-                        true => "string",
-                        false => "pure-token",
-                    },
-                    ..Self::default()
-                }),
-            }
-        }
-        alternatives.push(sequence);
-        alternatives
-    }
-
-    fn join(kind: &'static str, parts: Vec<Self>) -> Self {
-        match <[Self; 1]>::try_from(parts) {
-            Ok([only]) => only,
-            Err(parts) => Self {
-                name: format!("{}-{kind}", parts[0].name),
-                kind,
-                parts,
-                ..Self::default()
-            },
-        }
-    }
 }
 
 /// Adds the `arguments` field, unless there are none.

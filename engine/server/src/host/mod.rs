@@ -2,6 +2,7 @@
 
 mod acl;
 mod client;
+mod client_row;
 mod command;
 mod config;
 mod debug;
@@ -17,6 +18,7 @@ mod replication;
 mod session;
 mod standalone;
 mod steering;
+mod syntax;
 mod trace;
 mod tracking;
 
@@ -46,7 +48,7 @@ use crate::replication::{Replication, Replicator};
 use crate::stats::Stats;
 use crate::storage::Storage;
 
-pub use client::describe_client;
+pub use client_row::describe_client;
 pub use config::configure_engine;
 pub use info::Instance;
 pub use persistence::WAITAOF_NEEDS_LOG;
