@@ -14,8 +14,8 @@ use holdfast_toolkit::{
     safe_path, threads, time_text,
 };
 
+use crate::damage::{damage_json, damaged};
 use crate::input;
-use crate::verify::{damage_json, damaged};
 
 /// Copy a log, in use or not, into a data folder; run it again to copy only what is new
 #[derive(clap::Args)]

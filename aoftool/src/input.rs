@@ -8,7 +8,7 @@ use holdfast_durable::offline::timeline::{Span, Timeline, TimelineError};
 use holdfast_durable::offline::{Aof, LocateError};
 use holdfast_toolkit::{Failure, shell_word, threads, time_text};
 
-use crate::verify::damaged;
+use crate::damage::damaged;
 
 pub fn locate(path: &Path) -> Result<Aof, Failure> {
     Aof::locate(Arc::new(OsDisk), path).map_err(|error| locate_failure(path, error))

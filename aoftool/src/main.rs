@@ -3,6 +3,7 @@
 mod backup;
 mod convert;
 mod cut_off;
+mod damage;
 mod data_folder;
 mod info;
 mod input;

@@ -34,35 +34,30 @@ pub struct Repair {
 
 impl Task for Repair {
     fn run(&self, _: bool) -> Result<Report, Failure> {
-        run(self)
-    }
-}
+        let path = &self.path;
+        let aof = input::locate(path)?;
+        let output = (self.output.as_deref())
+            .map(|dir| self.folder.prepare(dir, &aof))
+            .transpose()?;
 
-fn run(options: &Repair) -> Result<Report, Failure> {
-    let path = &options.path;
-    let aof = input::locate(path)?;
-    let output = (options.output.as_deref())
-        .map(|dir| options.folder.prepare(dir, &aof))
-        .transpose()?;
-
-    let reach = if options.skip_damaged {
-        Reach::PastDamage
-    } else {
-        Reach::FirstDamage
-    };
-    let progress = Progress::default();
-    let repaired = following(&progress.total, &progress.done, || {
-        repair(&aof, reach, threads(), &progress)
-    });
-    let repaired = repaired.map_err(|error| Failure::about(path, error))?;
-    let mut report = describe(path, &repaired, output.is_some());
-    match output {
-        Some(folder) => folder.write(repaired.store(), &mut report)?,
-        None => {
-            (report.lines).push("  nothing was written; -o DIR makes the new data folder".into())
+        let reach = if self.skip_damaged {
+            Reach::PastDamage
+        } else {
+            Reach::FirstDamage
+        };
+        let progress = Progress::default();
+        let repaired = following(&progress.total, &progress.done, || {
+            repair(&aof, reach, threads(), &progress)
+        });
+        let repaired = repaired.map_err(|error| Failure::about(path, error))?;
+        let mut report = describe(path, &repaired, output.is_some());
+        match output {
+            Some(folder) => folder.write(repaired.store(), &mut report)?,
+            None => (report.lines)
+                .push("  nothing was written; -o DIR makes the new data folder".into()),
         }
+        Ok(report)
     }
-    Ok(report)
 }
 
 fn describe(path: &Path, repaired: &Repaired, is_written: bool) -> Report {

@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 
 use holdfast_durable::Progress;
 use holdfast_durable::offline::{Aof, Depth, LocateError, Verified, verify_aof, verify_history};
-use holdfast_durable::recovery::{Damage, DamageCause, FileReport, ReadError};
+use holdfast_durable::recovery::{DamageCause, FileReport, ReadError};
 use holdfast_format::aof::Tail;
 use holdfast_toolkit::serde_json::Value;
 use holdfast_toolkit::{
-    Failure, Report, Task, Verdict, counted, following, help_with, is_pipe_name, json, safe_path,
-    safe_text, shell_word, threads, time_text,
+    Failure, Report, Task, Verdict, counted, following, help_with, json, safe_path, safe_text,
+    threads, time_text,
 };
 
+use crate::damage::{damage_json, damaged};
 use crate::input;
 
 /// Check the manifest, the base, every frame, each command's name and arity, and the history
@@ -78,14 +79,6 @@ fn add_history(report: &mut Report, path: &Path, aof: &Aof, depth: Depth) -> Res
     Ok(())
 }
 
-pub fn damage_json(damage: &Damage) -> Value {
-    json!({
-        "file": safe_path(&damage.file),
-        "offset": damage.offset,
-        "cause": damage.cause.to_string(),
-    })
-}
-
 fn check_live(path: &Path, aof: &Aof, depth: Depth) -> Result<Report, Failure> {
     let progress = Progress::default();
     let outcome = following(&progress.total, &progress.done, || {
@@ -110,26 +103,6 @@ fn check_live(path: &Path, aof: &Aof, depth: Depth) -> Result<Report, Failure> {
             Err(Failure::new(damage))
         }
         Err(ReadError::Damage(damage)) => Ok(damaged(path, &damage)),
-    }
-}
-
-pub fn damaged(path: &Path, damage: &Damage) -> Report {
-    let mut json = damage_json(damage);
-    json["path"] = safe_path(path).into();
-    Report {
-        verdict: Verdict::Damaged,
-        lines: vec![
-            format!("{}: damaged", safe_path(path)),
-            format!("  {damage}"),
-            format!(
-                "  to see what can be kept: aoftool repair {}",
-                match is_pipe_name(path) {
-                    true => "FILE, on a copy of it".into(),
-                    false => shell_word(path),
-                }
-            ),
-        ],
-        json,
     }
 }
 

@@ -6,7 +6,8 @@ use std::path::Path;
 use holdfast_durable::offline::{Account, Loss};
 use serde_json::{Value, json};
 
-use crate::{Report, counted, safe_path, safe_text, time_text};
+use crate::text::quoted_start;
+use crate::{Report, counted, safe_file_name, safe_path, safe_text, time_text};
 
 /// The text shows this many losses, and as many doubts. The JSON has them all.
 const SHOWN_ENTRIES: usize = 20;
@@ -58,7 +59,7 @@ pub fn add_account(report: &mut Report, account: &Account) {
 }
 
 fn place(file: &Path, span: &Range<usize>) -> String {
-    let name = safe_path(file.file_name().map_or(file, Path::new));
+    let name = safe_file_name(file);
     match (span.start, span.len() as u64) {
         (0, 0) => name,
         (start, 0) => format!("{name}, at offset {start}"),
@@ -79,17 +80,7 @@ fn contents(loss: &Loss) -> Vec<String> {
             after.unwrap_or_default()
         ));
     }
-    let show = |key: &Vec<u8>| {
-        let more = if key.len() > SHOWN_KEY_BYTES {
-            "..."
-        } else {
-            ""
-        };
-        format!(
-            "\"{}\"{more}",
-            safe_text(&key[..key.len().min(SHOWN_KEY_BYTES)])
-        )
-    };
+    let show = |key: &Vec<u8>| quoted_start(key, SHOWN_KEY_BYTES);
     let mut keys: Vec<_> = loss.keys.iter().take(SHOWN_KEYS).map(show).collect();
     if loss.keys.len() > SHOWN_KEYS {
         let bound = if loss.keys.len() == Loss::MOST_KEYS {

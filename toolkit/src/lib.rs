@@ -30,7 +30,7 @@ pub use manuals::{Manuals, write_manuals};
 pub use progress::{following, with_progress};
 pub use report::{OutputOptions, Report, Task, Verdict, help_with, help_with_statuses};
 pub use serde_json::{self, json};
-pub use text::{counted, safe_path, safe_text, shell_word, size_text};
+pub use text::{counted, safe_file_name, safe_path, safe_text, shell_word, size_text};
 pub use time::{now_ms, parse_time, time_text};
 
 /// How many threads a tool should use.

@@ -27,6 +27,18 @@ pub fn safe_path(path: &Path) -> String {
     safe_text(path.as_os_str().as_encoded_bytes())
 }
 
+/// The last part of a path, or all of one that has no such part.
+pub fn safe_file_name(path: &Path) -> String {
+    safe_path(path.file_name().map_or(path, Path::new))
+}
+
+/// Up to `most_bytes` of a name, in quotes. Dots follow the quotes if there is more.
+pub(crate) fn quoted_start(name: &[u8], most_bytes: usize) -> String {
+    let more = if name.len() > most_bytes { "..." } else { "" };
+    let start = safe_text(&name[..name.len().min(most_bytes)]);
+    format!("\"{start}\"{more}")
+}
+
 /// A path as one word of a command that can be pasted into a shell.
 pub fn shell_word(path: impl AsRef<Path>) -> String {
     let path = path.as_ref();

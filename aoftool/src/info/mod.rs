@@ -11,12 +11,12 @@ use holdfast_durable::offline::timeline::{
 };
 use holdfast_toolkit::serde_json::Value;
 use holdfast_toolkit::{
-    Failure, Report, Task, Verdict, counted, following, help_with, json, safe_path, size_text,
-    time_text,
+    Failure, Report, Task, Verdict, counted, following, help_with, json, safe_file_name, safe_path,
+    size_text, time_text,
 };
 
+use crate::damage::damage_json;
 use crate::input;
-use crate::verify::damage_json;
 use census::Census;
 
 /// Show the files, the history, what can be restored, the commands by kind and the most written keys
@@ -69,7 +69,7 @@ fn describe(path: &Path, timeline: &Timeline) -> Report {
     let mut lines = vec![format!("{}: {}", safe_path(path), summary(live))];
     for file in &live.files {
         let size = size_text(file.stored_bytes);
-        lines.push(format!("    {}: {size}", name_of(&file.path)));
+        lines.push(format!("    {}: {size}", safe_file_name(&file.path)));
     }
     lines.push(format!(
         "  history: {}, {}",
@@ -77,7 +77,7 @@ fn describe(path: &Path, timeline: &Timeline) -> Report {
         size_text(history.iter().map(stored_bytes).sum())
     ));
     for generation in history {
-        let name = name_of(&generation.folder);
+        let name = safe_file_name(&generation.folder);
         lines.push(format!("    {name}: {}", summary(generation)));
     }
     let left_out = input::left_out(timeline);
@@ -98,10 +98,6 @@ fn describe(path: &Path, timeline: &Timeline) -> Report {
             "reach": reach.iter().map(span_json).collect::<Value>(),
         }),
     }
-}
-
-fn name_of(path: &Path) -> String {
-    safe_path(path.file_name().map_or(path, Path::new))
 }
 
 fn stored_bytes(outline: &Outline) -> u64 {

@@ -17,7 +17,8 @@ use std::io::Write;
 use holdfast_format::rdb::{Dialect, Encoder, Features, RawString, Transcoder};
 
 use crate::dump::{Dump, Found, Selected};
-use crate::{ExpiryChange, ExpiryEdit, Failure, Feature, Filter, RdbWriter, Target, safe_text};
+use crate::text::quoted_start;
+use crate::{ExpiryChange, ExpiryEdit, Failure, Feature, Filter, RdbWriter, Target};
 use extras::Extra;
 use survey::Survey;
 
@@ -114,14 +115,8 @@ pub struct Holder {
 impl Holder {
     pub fn describe(&self) -> String {
         const SHOWN_BYTES: usize = 200;
-        let shown = &self.name[..self.name.len().min(SHOWN_BYTES)];
-        let more = if shown.len() < self.name.len() {
-            "..."
-        } else {
-            ""
-        };
         let db = self.db.map(|db| format!(" in database {db}"));
-        format!("\"{}\"{more}{}", safe_text(shown), db.unwrap_or_default())
+        quoted_start(&self.name, SHOWN_BYTES) + &db.unwrap_or_default()
     }
 }
 
