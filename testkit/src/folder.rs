@@ -40,20 +40,22 @@ impl Folder {
 
     /// Every file within, by its path from here.
     pub fn files(&self) -> BTreeMap<String, Vec<u8>> {
-        let mut files = BTreeMap::new();
-        let mut folders = vec![self.path().to_owned()];
-        while let Some(folder) = folders.pop() {
-            for entry in fs::read_dir(folder).expect("listing a folder") {
-                let path = entry.expect("listing a folder").path();
-                if path.is_dir() {
-                    folders.push(path);
-                } else if let Ok(name) = path.strip_prefix(self.path()) {
-                    let bytes = fs::read(&path).expect("reading a file");
-                    files.insert(name.to_string_lossy().into_owned(), bytes);
-                }
-            }
-        }
-        files
+        let name = |path: PathBuf| {
+            let relative = path.strip_prefix(self.path()).expect("a path within");
+            relative.to_string_lossy().into_owned()
+        };
+        (files_under(self.path()).into_iter())
+            .map(|(path, bytes)| (name(path), bytes))
+            .collect()
+    }
+
+    /// Changes the bytes of the file `name`.
+    #[track_caller]
+    pub fn edit(&self, name: impl AsRef<Path>, change: impl FnOnce(&mut Vec<u8>)) {
+        let path = self.join(name);
+        let mut bytes = fs::read(&path).expect("reading a file");
+        change(&mut bytes);
+        fs::write(path, bytes).expect("writing a file");
     }
 
     /// A new folder holding a copy of only `name`.
@@ -68,6 +70,16 @@ impl Default for Folder {
     fn default() -> Self {
         Self::new()
     }
+}
+
+/// Every file at or under `path`, with its bytes.
+pub fn files_under(path: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    if !path.is_dir() {
+        return [(path.to_owned(), fs::read(path).expect("reading a file"))].into();
+    }
+    (fs::read_dir(path).expect("listing a folder"))
+        .flat_map(|entry| files_under(&entry.expect("listing a folder").path()))
+        .collect()
 }
 
 fn copy_tree(from: &Path, to: &Path) -> std::io::Result<()> {

@@ -14,6 +14,11 @@ pub fn project_root() -> &'static Path {
         .expect("the testkit is in the workspace")
 }
 
+/// The path of a file in `fixtures/`.
+pub fn fixture(name: &str) -> PathBuf {
+    project_root().join("fixtures").join(name)
+}
+
 /// A server with the programs that come with it.
 ///
 /// Ours are in `target/release`, or in `$HOLDFAST_BIN`. The others are in

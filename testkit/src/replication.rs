@@ -17,7 +17,13 @@ impl Server {
 
     #[track_caller]
     pub fn wait_for_link(&self, primary: &Server) {
-        let listed = format!("port={},state=online", self.port());
+        self.wait_for_link_as(self.port(), primary);
+    }
+
+    /// `port` is the one by which `primary` must list this replica.
+    #[track_caller]
+    pub(crate) fn wait_for_link_as(&self, port: u16, primary: &Server) {
+        let listed = format!("port={port},state=online");
         wait_until("the primary to list the replica", || {
             let info = primary.client().run_ok("INFO replication");
             info.text().contains(&listed)

@@ -168,6 +168,11 @@ impl Server {
         self.launch.port.number()
     }
 
+    /// The address as the tools and client libraries take it.
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port())
+    }
+
     pub fn pid(&self) -> u32 {
         self.child.id()
     }

@@ -10,7 +10,7 @@ use rcgen::{
     date_time_ymd,
 };
 
-use crate::{Client, Folder, Launch, ReplyExt, Server, wait_until};
+use crate::{Client, Folder, Launch, Server};
 
 /// A folder with `ca.crt`, and a `.crt` and a `.key` for each of `server`, `client` and `expired`.
 /// These bear names such as `server.test`, never the address at which a test reaches them.
@@ -109,12 +109,7 @@ impl Server {
     /// Waits until `primary` lists this replica by its TLS port, and it has all the primary's data.
     #[track_caller]
     pub fn assert_mirrors_over_tls(&self, primary: &Server, context: &str) {
-        let listed = format!("port={},state=online", self.tls_port());
-        wait_until("the primary to list the replica", || {
-            let info = primary.client().run_ok("INFO replication");
-            info.text().contains(&listed)
-        });
-        self.client().wait_for_info("master_link_status", "up");
+        self.wait_for_link_as(self.tls_port(), primary);
         self.reach_offset_of(primary);
         self.state().assert_same(&primary.state(), context);
     }

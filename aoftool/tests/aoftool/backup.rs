@@ -143,7 +143,7 @@ fn a_later_run_copies_only_what_is_new_and_every_moment_can_be_restored() {
             .state_at(*time_ms)
             .assert_same(state, "a moment of the backup");
     }
-    for path in files(&vault.0.join("copy")).keys() {
+    for path in files_under(&vault.0.join("copy")).keys() {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     }
 }
@@ -274,7 +274,7 @@ fn a_source_that_is_damaged_stale_or_without_an_aof_is_refused() {
 #[test]
 fn damage_in_the_sources_history_costs_only_that_generation() {
     let (source, vault) = (write_log(&launch()), Vault::new());
-    let history = files(&source.join("appendonlydir/history"));
+    let history = files_under(&source.join("appendonlydir/history"));
     let base = history
         .keys()
         .find(|path| path.to_str().unwrap().contains(".base."));
@@ -310,10 +310,7 @@ fn a_killed_run_leaves_a_backup_that_the_next_one_finishes() {
         if round % 2 == 1 {
             client.rewrite_aof();
         }
-        let mut run = Command::new(AOFTOOL);
-        run.args(Vault::line(server.folder()).split(' '));
-        let mut run = run
-            .current_dir(vault.0.path())
+        let mut run = command(&vault.0, &Vault::line(server.folder()))
             .stdout(Stdio::null())
             .spawn()
             .unwrap();

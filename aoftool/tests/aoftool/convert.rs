@@ -54,13 +54,13 @@ fn converted(folder: &Folder, form: &str, arguments: &str) -> (Value, Server) {
 
 #[track_caller]
 fn assert_refused(folder: &Folder, line: &str, cause: &str) {
-    let before = files(folder.path());
+    let before = folder.files();
     let (status, text) = aoftool(folder, line);
     assert!(
         status == 2 && text.contains(cause),
         "{line}: {status} {text}"
     );
-    assert!(files(folder.path()) == before, "{line}");
+    assert!(folder.files() == before, "{line}");
 }
 
 #[test]

@@ -7,26 +7,12 @@ use holdfast_toolkit::json;
 
 use super::*;
 
-fn command(folder: &Folder, line: &str) -> Command {
-    let mut command = Command::new(AOFTOOL);
-    command.args(line.split(' ')).current_dir(folder.path());
-    command
-}
-
 /// What a listing prints with `--json`.
 pub fn entries(folder: &Folder, line: &str) -> Vec<Value> {
-    let output = command(folder, line).arg("--json").output().unwrap();
-    assert!(
-        output.status.success(),
-        "{line}: {}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    let (status, listing, remarks) = run(command(folder, line).arg("--json"));
+    assert_eq!(status, 0, "{line}: {remarks}");
     let parse = |line: &str| serde_json::from_str(line).expect(line);
-    String::from_utf8(output.stdout)
-        .unwrap()
-        .lines()
-        .map(parse)
-        .collect()
+    listing.lines().map(parse).collect()
 }
 
 /// The position of the first command that passes these options.

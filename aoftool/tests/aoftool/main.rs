@@ -13,14 +13,15 @@ mod replicas;
 mod restore;
 mod verify;
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
 use holdfast_format::resp::write_command;
-use holdfast_testkit::{Folder, Launch, ReplyExt, Server, project_root};
+use holdfast_testkit::{
+    Folder, Launch, ReplyExt, Server, files_under, fixture, project_root, run, run_merged,
+};
 use holdfast_toolkit::serde_json::{self, Value};
 
 const AOFTOOL: &str = env!("CARGO_BIN_EXE_aoftool");
@@ -44,16 +45,15 @@ fn launch() -> Launch {
     Launch::new(&*HOLDFAST).set("save", "")
 }
 
+fn command(folder: &Folder, line: &str) -> Command {
+    let mut command = Command::new(AOFTOOL);
+    command.args(line.split(' ')).current_dir(folder.path());
+    command
+}
+
 /// The exit status, and all that was printed.
 fn aoftool(folder: &Folder, line: &str) -> (i32, String) {
-    let mut command = Command::new(AOFTOOL);
-    let output = command
-        .args(line.split(' '))
-        .current_dir(folder.path())
-        .output()
-        .unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    (output.status.code().unwrap(), text)
+    run_merged(&mut command(folder, line))
 }
 
 fn report(folder: &Folder, line: &str) -> (i32, Value) {
@@ -94,19 +94,9 @@ fn keys(server: &Server) -> String {
 
 const ALL_KEYS: &str = "0:in-base 0:k0 0:k1 0:k2 2:k3 2:k4 2:k5";
 
-/// Every file under `path`, with its bytes.
-fn files(path: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    match fs::read_dir(path) {
-        Ok(entries) => entries
-            .flat_map(|entry| files(&entry.unwrap().path()))
-            .collect(),
-        Err(_) => [(path.to_owned(), fs::read(path).unwrap())].into(),
-    }
-}
-
 /// The last file whose path ends so. It is a live one unless `suffix` names the history.
 fn file_ending(folder: &Folder, suffix: &str) -> PathBuf {
-    (files(folder.path()).into_keys())
+    (files_under(folder.path()).into_keys())
         .filter(|path| suffix.contains("history/") || !path.iter().any(|part| part == "history"))
         .rfind(|path| path.to_str().unwrap().ends_with(suffix))
         .expect(suffix)
@@ -120,10 +110,7 @@ fn position(bytes: &[u8], text: &str) -> usize {
 }
 
 fn edit(folder: &Folder, suffix: &str, change: impl FnOnce(&mut Vec<u8>)) {
-    let path = file_ending(folder, suffix);
-    let mut bytes = fs::read(&path).unwrap();
-    change(&mut bytes);
-    fs::write(path, bytes).unwrap();
+    folder.edit(file_ending(folder, suffix), change);
 }
 
 fn replace(folder: &Folder, suffix: &str, from: &str, to: &str) {

@@ -92,7 +92,7 @@ fn a_damaged_rdb_is_salvaged_alone_or_beside_an_aof() {
 
 #[test]
 fn an_rdb_with_what_the_server_cannot_hold_is_converted() {
-    let fixture = |name| fs::read(project_root().join("fixtures").join(name)).unwrap();
+    let read = |name| fs::read(fixture(name)).unwrap();
     let after = |target: Target, record: &[u8]| {
         let mut encoder = Encoder::new(Vec::new(), false);
         encoder.header(target.version());
@@ -110,11 +110,11 @@ fn an_rdb_with_what_the_server_cannot_hold_is_converted() {
     ];
     for (file, kept) in [
         (
-            fixture("redis8-extras.rdb"),
+            read("redis8-extras.rdb"),
             "0:fields:large 0:fields:small 0:stream",
         ),
         (
-            fixture("redis86-idempotent.rdb"),
+            read("redis86-idempotent.rdb"),
             "0:orders 0:payments 0:stream",
         ),
         (after(Target::Redis8, module_value), "0:k"),

@@ -7,15 +7,15 @@ use super::*;
 
 /// Repairs the log in `folder`, which must not change, and gives the keys that are then served.
 fn repaired(folder: &Folder, options: &str) -> (String, Value) {
-    let (before, target) = (files(folder.path()), Folder::new());
+    let (before, target) = (folder.files(), Folder::new());
     let (status, found) = report(
         folder,
         &format!("repair . -o {}/new{options}", target.path().display()),
     );
     let has_lost = found["lost"] != json!([]);
     assert_eq!(status, i32::from(has_lost), "{found}");
-    assert!(files(folder.path()) == before);
-    for path in files(target.path()).keys() {
+    assert!(folder.files() == before);
+    for path in files_under(target.path()).keys() {
         assert_eq!(
             fs::metadata(path).unwrap().permissions().mode() & 0o777,
             0o600
@@ -55,7 +55,7 @@ fn a_damaged_frame_costs_what_follows_or_only_itself() {
         (without("2:k3"), &json!(["k3"]))
     );
 
-    let before = files(folder.path());
+    let before = folder.files();
     let (status, plan) = aoftool(&folder, "repair .");
     assert!(
         status == 1
@@ -63,7 +63,7 @@ fn a_damaged_frame_costs_what_follows_or_only_itself() {
             && plan.contains("--skip-damaged"),
         "{plan}"
     );
-    assert!(files(folder.path()) == before);
+    assert!(folder.files() == before);
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn a_lost_or_damaged_manifest_costs_nothing() {
         );
     }
     // The files of an earlier generation must not be replayed.
-    let old = files(&sound.join("appendonlydir"));
+    let old = files_under(&sound.join("appendonlydir"));
     let mut server = launch().in_folder(&sound).start();
     server.client().run_ok("DEL k0");
     server.client().rewrite_aof();
@@ -219,10 +219,10 @@ fn no_half_of_a_stock_transaction_is_kept() {
 fn an_output_replaces_nothing_unasked_and_never_its_input() {
     let folder = write_log(&launch());
     let fails_with = |options: &str, message: &str| {
-        let before = files(folder.path());
+        let before = folder.files();
         let (status, text) = aoftool(&folder, &format!("repair appendonlydir -o {options}"));
         assert!(
-            status == 2 && text.contains(message) && files(folder.path()) == before,
+            status == 2 && text.contains(message) && folder.files() == before,
             "{text}"
         );
     };
@@ -280,7 +280,7 @@ fn history_stands_in_for_a_lost_base_unless_it_is_damaged_too() {
         |base| fs::write(base, "").unwrap(),
         |base| fs::write(base, &fs::read(base).unwrap()[..200]).unwrap(),
         |base| {
-            let other = project_root().join("fixtures/redis72-core.rdb");
+            let other = fixture("redis72-core.rdb");
             fs::write(base, fs::read(other).unwrap()).unwrap();
         },
     ];

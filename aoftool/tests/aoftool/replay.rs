@@ -4,8 +4,7 @@ use super::*;
 
 /// The exit status and the report, which a refusal follows with its text.
 fn replay(folder: &Folder, server: &Server, options: &str) -> (i32, Value) {
-    let port = server.port();
-    let line = format!("replay . --json --to redis://127.0.0.1:{port}{options}");
+    let line = format!("replay . --json --to {}{options}", server.url());
     let (status, text) = aoftool(folder, &line);
     (
         status,

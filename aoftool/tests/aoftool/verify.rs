@@ -46,10 +46,10 @@ fn the_verdict_is_the_servers() {
     for (expected, change) in cases {
         let folder = sound.copy_of("appendonlydir");
         edit(&folder, "incr.aof", change);
-        let before = files(folder.path());
+        let before = folder.files();
         let (status, found) = report(&folder, "verify .");
         assert!(
-            found["status"] == expected && files(folder.path()) == before,
+            found["status"] == expected && folder.files() == before,
             "{found}"
         );
         match launch().in_folder(&folder).try_start() {
@@ -84,10 +84,7 @@ fn what_is_not_one_aof_gets_no_verdict() {
     };
     fails_with(".", "no AOF here");
     fails_with("absent", "No such file");
-    folder.copy_in(
-        &project_root().join("fixtures/redis72-core.rdb"),
-        "dump.rdb",
-    );
+    folder.copy_in(&fixture("redis72-core.rdb"), "dump.rdb");
     fails_with("dump.rdb", "`rdbtool verify dump.rdb`");
     fails_with(".", "`rdbtool verify ./dump.rdb`");
     for name in ["one.aof", "two.aof"] {

@@ -1,9 +1,7 @@
 use std::fs;
 
 use holdfast_format::listpack::Listpack;
-use holdfast_format::rdb::{
-    Decoder, Directive, Encoder, Encoding, Item, Record, Scratch, Target, checksum,
-};
+use holdfast_format::rdb::{Decoder, Directive, Encoder, Encoding, Item, Record, Scratch, Target};
 use tempfile::TempDir;
 
 use super::*;
@@ -29,16 +27,8 @@ impl Bench {
     }
 
     fn with(self, name: &str, target: Target, fill: impl FnOnce(&mut Encoder<Vec<u8>>)) -> Self {
-        let mut encoder = Encoder::new(Vec::new(), false);
-        encoder.header(target.version());
-        fill(&mut encoder);
-        encoder.end();
-        let trailer = checksum(&encoder.sink).to_le_bytes();
-        fs::write(
-            self.0.path().join(name),
-            [&encoder.sink[..], &trailer].concat(),
-        )
-        .unwrap();
+        let rdb = rdb_of(target.version(), false, fill);
+        fs::write(self.0.path().join(name), rdb).unwrap();
         self
     }
 

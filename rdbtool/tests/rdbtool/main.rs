@@ -10,9 +10,10 @@ mod salvage;
 mod verify;
 
 use std::path::Path;
-use std::process::{Command, Output};
+use std::process::Command;
 
 use holdfast_format::rdb::{self, Encoder, Encoding, Version};
+use holdfast_testkit::{fixture, run};
 use holdfast_toolkit::json;
 use holdfast_toolkit::serde_json::{self, Value};
 use tempfile::NamedTempFile;
@@ -25,26 +26,20 @@ fn rdbtool(arguments: &[&str]) -> Command {
     command
 }
 
-/// The exit status, standard output and standard error.
-fn run(command: &mut Command) -> (i32, String, String) {
-    let Output {
-        status,
-        stdout,
-        stderr,
-    } = command.output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (status.code().unwrap(), text(stdout), text(stderr))
-}
-
 /// An RDB of the records that `fill` writes.
-fn file_of(fill: impl FnOnce(&mut Encoder<Vec<u8>>)) -> NamedTempFile {
-    let mut encoder = Encoder::new(Vec::new(), true);
-    encoder.header(Version::PORTABLE);
+fn rdb_of(version: Version, compress: bool, fill: impl FnOnce(&mut Encoder<Vec<u8>>)) -> Vec<u8> {
+    let mut encoder = Encoder::new(Vec::new(), compress);
+    encoder.header(version);
     fill(&mut encoder);
     encoder.end();
     let trailer = rdb::checksum(&encoder.sink).to_le_bytes();
+    [&encoder.sink[..], &trailer].concat()
+}
+
+/// The same in the portable version, as a file.
+fn file_of(fill: impl FnOnce(&mut Encoder<Vec<u8>>)) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();
-    std::fs::write(&file, [&encoder.sink[..], &trailer].concat()).unwrap();
+    std::fs::write(&file, rdb_of(Version::PORTABLE, true, fill)).unwrap();
     file
 }
 
@@ -54,7 +49,7 @@ fn put_string(encoder: &mut Encoder<Vec<u8>>, key: impl AsRef<[u8]>, value: impl
 }
 
 fn sound_file() -> Vec<u8> {
-    std::fs::read(Path::new(FIXTURES).join("redis72-core.rdb")).unwrap()
+    std::fs::read(fixture("redis72-core.rdb")).unwrap()
 }
 
 /// Standard output as JSON Lines, from a command that must succeed.

@@ -4,7 +4,7 @@ use std::fs;
 
 use holdfast_testkit::{Launch, ReplyExt, Server};
 
-use crate::{FIRST_INCREMENTAL, MANIFEST, assert_refused, edit, files_with, holdfast, session};
+use crate::{FIRST_INCREMENTAL, MANIFEST, assert_refused, files_with, holdfast, session};
 
 const REPAIR: &str = "aoftool repair";
 
@@ -53,7 +53,8 @@ fn a_flipped_bit_never_becomes_data() {
                 .copy_in(&launch.folder().join("dump.rdb"), "dump.rdb");
             let name = names[rng.usize(..names.len())];
             let bit = rng.usize(..files[name].len() * 8);
-            edit(&copy, name, |bytes| bytes[bit / 8] ^= 1 << (bit % 8));
+            copy.folder()
+                .edit(name, |bytes| bytes[bit / 8] ^= 1 << (bit % 8));
             match copy.try_start() {
                 Ok(server) => server
                     .state()
@@ -81,7 +82,9 @@ fn bytes_after_the_last_write_are_set_aside() {
         for stop in [Server::kill, Server::terminate] {
             let launch = holdfast();
             stop(&mut with_100_writes(&launch));
-            edit(&launch, FIRST_INCREMENTAL, |bytes| bytes.extend(&tail));
+            launch
+                .folder()
+                .edit(FIRST_INCREMENTAL, |bytes| bytes.extend(&tail));
             assert_refused(
                 &launch.clone().set("aof-load-truncated", "no"),
                 &["--aof-load-truncated yes"],
@@ -102,7 +105,7 @@ fn a_length_changed_in_the_middle_is_refused() {
     for policy in ["always", "no"] {
         let launch = holdfast().set("appendfsync", policy);
         with_100_writes(&launch).kill();
-        edit(&launch, FIRST_INCREMENTAL, |bytes| {
+        launch.folder().edit(FIRST_INCREMENTAL, |bytes| {
             let text = String::from_utf8_lossy(bytes);
             *bytes = text
                 .replace("$3\r\nSET\r\n$6\r\nkey:10", "$9000\r\nSET\r\n$6\r\nkey:10")
@@ -144,12 +147,14 @@ fn any_file_that_is_cut_or_gone_is_refused_even_without_the_manifests_second_che
         };
         for (index, name) in data.iter().enumerate() {
             let launch = copy();
-            edit(&launch, name, |bytes| bytes.truncate(bytes.len() / 2));
+            launch
+                .folder()
+                .edit(name, |bytes| bytes.truncate(bytes.len() / 2));
             assert_refused(&launch, &[REPAIR]);
-            edit(&launch, name, Vec::clear);
+            launch.folder().edit(name, Vec::clear);
             assert_refused(&launch, &[REPAIR]);
             if index + 1 < data.len() {
-                edit(&launch, MANIFEST, |bytes| {
+                launch.folder().edit(MANIFEST, |bytes| {
                     let text = String::from_utf8_lossy(bytes);
                     let lines = text
                         .lines()
@@ -162,7 +167,7 @@ fn any_file_that_is_cut_or_gone_is_refused_even_without_the_manifests_second_che
             assert_refused(&launch, &["missing", REPAIR]);
 
             let launch = copy();
-            edit(&launch, MANIFEST, |bytes| {
+            launch.folder().edit(MANIFEST, |bytes| {
                 let text = String::from_utf8_lossy(bytes);
                 let file = name.rsplit('/').next().unwrap();
                 let kept = text
@@ -187,9 +192,9 @@ fn a_logged_command_that_fails_is_refused() {
 fn a_damaged_rdb_is_refused() {
     let launch = holdfast().set("appendonly", "no");
     with_100_writes(&launch).terminate();
-    edit(&launch, "dump.rdb", |bytes| {
-        bytes.truncate(bytes.len() - 100)
-    });
+    launch
+        .folder()
+        .edit("dump.rdb", |bytes| bytes.truncate(bytes.len() - 100));
     assert_refused(&launch, &["dump.rdb", "at offset", "rdbtool salvage"]);
 }
 

@@ -7,8 +7,6 @@ mod history;
 mod snapshots;
 mod startup;
 
-use std::fs;
-
 use holdfast_testkit::{Launch, ReplyExt, Server};
 
 const FIRST_INCREMENTAL: &str = "appendonlydir/appendonly.aof.1.incr.aof";
@@ -54,13 +52,6 @@ fn assert_refused(launch: &Launch, phrases: &[&str]) {
         launch.folder().files() == before,
         "a refusal changed the folder"
     );
-}
-
-fn edit(launch: &Launch, name: &str, change: impl FnOnce(&mut Vec<u8>)) {
-    let path = launch.folder().join(name);
-    let mut bytes = fs::read(&path).unwrap();
-    change(&mut bytes);
-    fs::write(path, bytes).unwrap();
 }
 
 /// The files whose paths contain `part`.

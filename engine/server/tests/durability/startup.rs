@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use holdfast_testkit::{Launch, ReplyExt, project_root};
+use holdfast_testkit::{Launch, ReplyExt, fixture};
 
 use crate::{assert_refused, files_with, get, holdfast, session};
 
@@ -215,14 +215,13 @@ fn only_the_owner_can_read_data_files() {
 
 fn on_fixture(name: &str) -> Launch {
     let launch = holdfast();
-    let fixture = project_root().join("fixtures").join(name);
-    fs::copy(fixture, launch.folder().join("dump.rdb")).unwrap();
+    fs::copy(fixture(name), launch.folder().join("dump.rdb")).unwrap();
     launch
 }
 
 #[test]
 fn a_stream_of_redis_8_6_loads_as_that_of_7_2_does() {
-    let file = fs::read(project_root().join("fixtures/redis86-stream.rdb")).unwrap();
+    let file = fs::read(fixture("redis86-stream.rdb")).unwrap();
     let type_26 = b"\x1a\x06stream";
     assert!(file.windows(type_26.len()).any(|bytes| bytes == type_26));
 

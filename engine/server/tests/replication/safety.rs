@@ -41,10 +41,7 @@ fn serve_once(replica: &Server, payload: &[u8]) -> TcpStream {
 }
 
 fn counted(fixture: &str) -> Vec<u8> {
-    let path = holdfast_testkit::project_root()
-        .join("fixtures")
-        .join(fixture);
-    let rdb = std::fs::read(path).unwrap();
+    let rdb = std::fs::read(holdfast_testkit::fixture(fixture)).unwrap();
     [format!("${}\r\n", rdb.len()).as_bytes(), &rdb].concat()
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use holdfast_format::resp::Reply;
-use holdfast_testkit::Client;
+use holdfast_testkit::{Client, ReplyExt};
 
 use crate::{expect, expect_replies, holdfast};
 
@@ -23,13 +23,6 @@ fn fill(client: &mut Client, keys: Range<usize>) -> usize {
         refused += replies.filter(|reply| reply == OOM).count();
     }
     refused
-}
-
-fn int(client: &mut Client, line: &str) -> i64 {
-    match client.run(line) {
-        Reply::Int(value) => value,
-        other => panic!("{line} gave {other:?}"),
-    }
 }
 
 fn counted(client: &mut Client) -> i64 {
@@ -74,10 +67,10 @@ fn each_policy_holds_the_limit_and_its_evictions_survive_a_kill() {
 
         let evicted = client.info_int("evicted_keys");
         assert!((500..1100).contains(&evicted), "{policy}: {evicted}");
-        assert_eq!(int(&mut client, "DBSIZE"), 2600 - evicted);
+        assert_eq!(client.run("DBSIZE").int(), 2600 - evicted);
         if policy.starts_with("volatile") {
             let lasting: String = (1..2600).step_by(2).map(|key| format!(" {key}")).collect();
-            assert_eq!(int(&mut client, &format!("EXISTS{lasting}")), 1300);
+            assert_eq!(client.run(&format!("EXISTS{lasting}")).int(), 1300);
         }
         let state = server.state();
         server.kill();
@@ -151,7 +144,7 @@ fn clients_are_served_while_eviction_catches_up_and_a_pause_holds_it() {
     client.call(&["MSET".into()].into_iter().chain(pairs).collect::<Vec<_>>());
     client.run_ok("CLIENT PAUSE 100000 WRITE");
     client.run_ok("CONFIG SET maxmemory 1");
-    assert_eq!(int(&mut client, "DBSIZE"), KEYS);
+    assert_eq!(client.run("DBSIZE").int(), KEYS);
 
     client.run_ok("CONFIG SET maxmemory 0");
     client.run_ok("CLIENT UNPAUSE");
@@ -203,7 +196,7 @@ fn the_logs_buffers_cause_no_evictions() {
     assert!(client.info_int("mem_aof_buffer") >= 3 * MIB);
     client.run_ok(&format!("CONFIG SET maxmemory {}", before + MIB));
     assert_eq!(fill(&mut client, 100..200), 0);
-    assert_eq!(int(&mut client, "DBSIZE"), 200);
+    assert_eq!(client.run("DBSIZE").int(), 200);
 }
 
 #[test]
@@ -258,7 +251,11 @@ fn a_snapshot_keeps_the_history_that_the_policy_goes_by() {
         client.run_ok(&format!("RESTORE k 0 {payload} {option} 200"));
         client.bgsave();
         let copy = launch(loaded_under).in_folder(&server.folder().copy_of("dump.rdb"));
-        let found = int(&mut copy.start().client(), &format!("OBJECT {option} k"));
+        let found = copy
+            .start()
+            .client()
+            .run(&format!("OBJECT {option} k"))
+            .int();
         assert!(expected.contains(&found), "{saved_under}: {found}");
     }
 }
@@ -272,7 +269,7 @@ fn memory_reports_agree_with_the_allocator() {
     client.run("QUIT");
     let mut client = server.client();
     let grown = client.info_int("used_memory_dataset") - before;
-    let usage = int(&mut client, "MEMORY USAGE big SAMPLES 0");
+    let usage = client.run("MEMORY USAGE big SAMPLES 0").int();
     assert!((grown - usage).abs() < grown / 4, "{usage} for {grown}");
     expect(
         &mut client,

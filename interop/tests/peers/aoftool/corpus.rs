@@ -6,7 +6,7 @@ use holdfast_testkit::Folder;
 use holdfast_testkit::Product::{Redis62, Redis72, Redis74, Redis88, Valkey91};
 use serde_json::Value;
 
-use super::{aoftool, url};
+use super::aoftool;
 use crate::corpus::{Sample, samples};
 use crate::output_of;
 use crate::peer::Peer;
@@ -65,7 +65,7 @@ fn check_every_way(peer: &mut Peer, sample: &Sample) {
     }
     let mut replay = aoftool();
     replay.arg("replay").arg(&sample.path);
-    output_of(replay.args(["--to", &url(&peer.server)]).args(allow_loss));
+    output_of(replay.args(["--to", &peer.server.url()]).args(allow_loss));
     client.run_ok("SAVE");
     peer.assert_loads(sample, expected);
 }
@@ -87,11 +87,10 @@ fn a_log_out_of_scope_is_refused_by_name() {
         };
         let mut convert = aoftool();
         convert.arg("convert").arg(&sample.path);
-        let output = convert.args(["--to", "rdb", "-o"]).arg(folder.join("out"));
-        let output = output.output().unwrap();
-        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        convert.args(["--to", "rdb", "-o"]).arg(folder.join("out"));
+        let (status, text) = holdfast_testkit::run_merged(&mut convert);
         let text = text.replace(&sample.name, "").to_lowercase();
-        assert_eq!(output.status.code(), Some(1), "{text}");
+        assert_eq!(status, 1, "{text}");
         assert!(
             unsupported.names.iter().any(|name| text.contains(name)),
             "{text}"

@@ -4,7 +4,7 @@ use holdfast_testkit::Product::{Holdfast, Redis62, Redis88, Valkey91};
 use holdfast_testkit::ReplyExt;
 use serde_json::Value;
 
-use super::{aoftool, url};
+use super::aoftool;
 use crate::output_of;
 
 #[test]
@@ -33,7 +33,7 @@ fn flushed_keys_come_back_beside_a_servers_own() {
         client.run_ok("SET other theirs");
         let mut replay = aoftool();
         replay.arg("replay").arg(source.dir());
-        replay.args(["--to", &url(&server), "--match", "user:*"]);
+        replay.args(["--to", &server.url(), "--match", "user:*"]);
         output_of(replay.args(["--before", flush["position"].as_str().unwrap()]));
         assert_eq!(client.run("DBSIZE").int(), 3, "{product}");
         for (question, answer) in [

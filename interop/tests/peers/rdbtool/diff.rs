@@ -9,13 +9,7 @@ use super::{rdb_samples, rdbtool};
 
 /// The exit status and the output. Expected states leave out the keys that have expired.
 fn diff(a: &Path, b: &Path) -> (i32, String) {
-    let output = (rdbtool()
-        .args(["diff", "--not-expired"])
-        .args([a, b])
-        .output())
-    .unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    (output.status.code().unwrap(), text)
+    holdfast_testkit::run_merged(rdbtool().args(["diff", "--not-expired"]).args([a, b]))
 }
 
 #[test]

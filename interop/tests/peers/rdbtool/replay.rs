@@ -15,10 +15,6 @@ fn start(product: Product) -> Server {
     launch.start()
 }
 
-fn url(server: &Server) -> String {
-    format!("redis://127.0.0.1:{}", server.port())
-}
-
 fn replay_command(file: &Path, url: &str, options: &[&str]) -> Command {
     let mut command = rdbtool();
     command
@@ -32,12 +28,10 @@ fn replay_command(file: &Path, url: &str, options: &[&str]) -> Command {
 
 /// The report, or why it could not run.
 fn replay(file: &Path, url: &str, options: &[&str]) -> Result<String, String> {
-    let output = replay_command(file, url, options).output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    match output.status.code() {
-        Some(0) => Ok(text(output.stdout)),
-        Some(2) => Err(text(output.stderr)),
-        _ => panic!("{}: {output:?}", file.display()),
+    match holdfast_testkit::run(&mut replay_command(file, url, options)) {
+        (0, report, _) => Ok(report),
+        (2, _, cause) => Err(cause),
+        other => panic!("{}: {other:?}", file.display()),
     }
 }
 
@@ -124,11 +118,11 @@ fn corpus_files_reach_their_expected_state_or_are_refused_by_name() {
         };
         for (product, server) in &servers {
             empty(server);
-            let outcome = replay(&sample.path, &url(server), &[]);
+            let outcome = replay(&sample.path, &server.url(), &[]);
             let verdict = match (outcome, lacks(*product, &sample.name, &expected)) {
                 (Ok(_), None) => check(*product, server),
                 (Err(error), Some(name)) if error.contains(name) && occupied_dbs(server) == 0 => {
-                    replay(&sample.path, &url(server), &["--allow-loss"]).map(|report| {
+                    replay(&sample.path, &server.url(), &["--allow-loss"]).map(|report| {
                         assert!(
                             report.contains("lost: ") && report.contains(name),
                             "{report}"
@@ -178,7 +172,7 @@ fn a_module_that_the_server_lacks_is_refused_by_name() {
         .find(|s| s.name.ends_with("redis_40_with_module.rdb"));
     for product in [Redis62, Redis88, Holdfast] {
         let server = start(product);
-        let error = replay(&sample.unwrap().path, &url(&server), &[]).unwrap_err();
+        let error = replay(&sample.unwrap().path, &server.url(), &[]).unwrap_err();
         assert!(error.contains("module type ReJSON-RL"), "{error}");
         assert_eq!(occupied_dbs(&server), 0);
     }
@@ -212,7 +206,7 @@ fn each_conflict_mode_keeps_its_promise() {
             &old_library,
         ];
         let (server, _) = self::source(product, &theirs);
-        let (url, before) = (url(&server), server.state());
+        let (url, before) = (server.url(), server.state());
 
         let error = replay(&file, &url, &[]).unwrap_err();
         assert!(
@@ -265,7 +259,7 @@ fn a_user_with_no_dangerous_commands_rebuilds_streams_exactly() {
         let mut admin = server.client();
         admin.run_ok("ACL SETUSER ann on >p@ss/word ~app:* +@all -@dangerous");
         admin.run_ok("CONFIG SET requirepass other");
-        let as_user = |user: &str| url(&server).replace("//", &format!("//{user}"));
+        let as_user = |user: &str| server.url().replace("//", &format!("//{user}"));
 
         let error = replay(&file, &as_user(""), &[]).unwrap_err();
         assert!(error.contains("wants a password"), "{error}");
@@ -295,24 +289,24 @@ fn large_values_go_in_pieces_and_those_above_the_limit_are_refused() {
     let (source, file) = source(Redis72, &commands);
     for product in [Redis72, Holdfast] {
         let (server, mut expected) = (start(product), source.state());
-        replay(&file, &url(&server), &[]).unwrap();
+        replay(&file, &server.url(), &[]).unwrap();
         server.state().assert_same(&expected, "with no limit");
 
         empty(&server);
         server.client().run_ok("CONFIG SET proto-max-bulk-len 1mb");
-        let error = replay(&file, &url(&server), &[]).unwrap_err();
+        let error = replay(&file, &server.url(), &[]).unwrap_err();
         for word in ["proto-max-bulk-len", "\"huge\"", "\"hash\""] {
             assert!(error.contains(word), "{error}");
         }
         assert_eq!(occupied_dbs(&server), 0);
-        replay(&file, &url(&server), &["--allow-loss"]).unwrap();
+        replay(&file, &server.url(), &["--allow-loss"]).unwrap();
         (expected.0).retain(|(_, key), _| key != b"huge" && key != b"hash");
         server.state().assert_same(&expected, "with a limit");
 
         // With the limit hidden, the server hangs up in the middle of a command.
         empty(&server);
         server.client().run_ok("ACL SETUSER default -config");
-        let error = replay(&file, &url(&server), &["--match", "hash"]).unwrap_err();
+        let error = replay(&file, &server.url(), &["--match", "hash"]).unwrap_err();
         assert!(
             error.contains("of key \"hash\"") && error.contains("invalid bulk length"),
             "{error}"
@@ -360,7 +354,7 @@ fn a_server_that_fills_up_or_is_a_cluster_node_says_so() {
     let fill = "EVAL \"for i = 1, 3000 do redis.call('SET', i, string.rep('x', 5000)) end\" 0";
     let (_source, file) = source(Redis72, &[fill]);
     let server = Redis72.launch().set("maxmemory", "5mb").start();
-    let error = replay(&file, &url(&server), &[]).unwrap_err();
+    let error = replay(&file, &server.url(), &[]).unwrap_err();
     assert!(
         error.contains("failed: OOM") && error.contains("MSETNX of key"),
         "{error}"
@@ -370,6 +364,6 @@ fn a_server_that_fills_up_or_is_a_cluster_node_says_so() {
     let bus = ReservedPort::new().unwrap();
     let node = Redis72.launch().set("cluster-enabled", "yes");
     let node = node.set("cluster-port", bus.number().to_string()).start();
-    let error = replay(&file, &url(&node), &[]).unwrap_err();
+    let error = replay(&file, &node.url(), &[]).unwrap_err();
     assert!(error.contains("node of a cluster"), "{error}");
 }
