@@ -12,7 +12,7 @@ use holdfast_store::records::Batch;
 use super::probe::Prober;
 use super::{Connection, Pipe, Sent, conflicts};
 use crate::dump::{Found, Selected};
-use crate::rebuild::{OnConflict, Rebuilder, Survey, library_name};
+use crate::rebuild::{Abilities, OnConflict, Rebuilder, Survey, library_name};
 use crate::{Failure, counted};
 
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +33,13 @@ pub struct Replayed {
     pub note: Option<&'static str>,
 }
 
+/// What the server has already, and keeps.
+#[derive(Default)]
+struct Skipped {
+    keys: conflicts::Conflicts,
+    libraries: Vec<Vec<u8>>,
+}
+
 impl Replay {
     /// The dump must have been verified.
     pub fn run(
@@ -49,60 +56,110 @@ impl Replay {
         let multiple_set = prober
             .has_multiple_set(multiple_set)?
             .then_some(multiple_set);
-        let mut existing_libraries = prober.libraries()?.unwrap_or_default();
-        let refusal = |connection: &Connection, why: String, advice: &str| {
-            Err(connection.failure(format_args!("{why}\nNothing was sent. {advice}")))
-        };
-        if !survey.losses.is_empty() && !self.allow_loss {
-            let losses = Vec::from_iter(survey.loss_lines()).join("\n  ");
-            let why = format!(
-                "the server cannot hold these, or this user may not send them:\n  {losses}"
-            );
-            return refusal(connection, why, "--allow-loss sends the rest.");
-        }
+        let libraries = prober.libraries()?.unwrap_or_default();
+        self.check_losses(&survey, connection)?;
+        let skipped =
+            self.settle_conflicts(selected, &rebuilder, &survey, libraries, connection)?;
 
-        let mut existing = conflicts::Conflicts::default();
-        if self.on_conflict == OnConflict::Replace {
-            existing_libraries.clear();
-            if rebuilder.abilities.delete.is_none() {
-                let why = "this user may not delete keys".into();
-                return refusal(connection, why, "Replacing them needs DEL or UNLINK.");
-            }
-        } else {
-            existing_libraries.retain(|name| survey.libraries.contains(name));
-            existing = conflicts::find(
-                connection,
-                selected,
-                &rebuilder,
-                self.dbs(&survey).into_iter(),
-            )?;
+        let sent = self.send(selected, &rebuilder, &skipped, multiple_set, connection);
+        sent.map_err(|failure| match failure {
+            Failure::CouldNotRun(cause) => Failure::new(format_args!(
+                "{cause}\nThe server has part of the file. Keys from the failure on may be \
+                 incomplete or lack their expiry: --on-conflict replace sends them afresh."
+            )),
+            other => other,
+        })?;
+        survey.keys -= skipped.keys.examples.count;
+        survey
+            .libraries
+            .retain(|name| !skipped.libraries.contains(name));
+        Ok(Replayed {
+            note: stream_note(&rebuilder.abilities).filter(|_| survey.streams > 0),
+            survey,
+            existing_keys: skipped.keys.examples.count,
+            existing_libraries: skipped.libraries.len() as u64,
+        })
+    }
+
+    fn check_losses(self, survey: &Survey, connection: &Connection) -> Result<(), Failure> {
+        if survey.losses.is_empty() || self.allow_loss {
+            return Ok(());
         }
+        let losses = Vec::from_iter(survey.loss_lines()).join("\n  ");
+        let why =
+            format!("the server cannot hold these, or this user may not send them:\n  {losses}");
+        Err(refusal(connection, &why, "--allow-loss sends the rest."))
+    }
+
+    /// Applies `on_conflict` to what the server has already. `libraries` are all of the server's.
+    fn settle_conflicts(
+        self,
+        selected: &Selected<'_>,
+        rebuilder: &Rebuilder,
+        survey: &Survey,
+        mut libraries: Vec<Vec<u8>>,
+        connection: &mut Connection,
+    ) -> Result<Skipped, Failure> {
+        if self.on_conflict == OnConflict::Replace {
+            if rebuilder.abilities.delete.is_none() {
+                let why = "this user may not delete keys";
+                return Err(refusal(
+                    connection,
+                    why,
+                    "Replacing them needs DEL or UNLINK.",
+                ));
+            }
+            return Ok(Skipped::default());
+        }
+        libraries.retain(|name| survey.libraries.contains(name));
+        let keys = conflicts::find(
+            connection,
+            selected,
+            rebuilder,
+            self.dbs(survey).into_iter(),
+        )?;
         if self.on_conflict == OnConflict::Fail {
-            let libraries = existing_libraries.iter().map(Vec::as_slice).collect();
-            let found = [
-                (&existing.examples, "keys"),
-                (&libraries, "function libraries"),
-            ];
+            let names = libraries.iter().map(Vec::as_slice).collect();
+            let found = [(&keys.examples, "keys"), (&names, "function libraries")];
             let found = found.iter().filter(|(examples, _)| examples.count > 0);
             let found = Vec::from_iter(
                 found.map(|(examples, noun)| format!("{noun}: {}", examples.list())),
             );
             if !found.is_empty() {
                 let why = format!("the server already has these:\n  {}", found.join("\n  "));
-                return refusal(connection, why, "--on-conflict can skip or replace them.");
+                return Err(refusal(
+                    connection,
+                    &why,
+                    "--on-conflict can skip or replace them.",
+                ));
             }
         }
+        Ok(Skipped { keys, libraries })
+    }
 
+    /// `multiple_set` is the command that sets many strings at once, if the server allows it.
+    fn send(
+        self,
+        selected: &Selected<'_>,
+        rebuilder: &Rebuilder,
+        skipped: &Skipped,
+        multiple_set: Option<&str>,
+        connection: &mut Connection,
+    ) -> Result<(), Failure> {
         let sent = connection.pipeline(judge, |pipe| {
             selected.render(
                 |found, room, out| match found {
                     Found::Key(key)
-                        if existing.offsets.binary_search(&key.record.offset).is_ok() =>
+                        if skipped
+                            .keys
+                            .offsets
+                            .binary_search(&key.record.offset)
+                            .is_ok() =>
                     {
                         Ok(())
                     }
                     Found::Other(Directive::Function(source))
-                        if existing_libraries.contains(&library_name(&source.to_vec()?)) =>
+                        if skipped.libraries.contains(&library_name(&source.to_vec()?)) =>
                     {
                         Ok(())
                     }
@@ -121,33 +178,7 @@ impl Replay {
                 },
             )
         });
-        sent.map_err(|failure| match failure {
-            Failure::CouldNotRun(cause) => Failure::new(format_args!(
-                "{cause}\nThe server has part of the file. Keys from the failure on may be \
-                 incomplete or lack their expiry: --on-conflict replace sends them afresh."
-            )),
-            other => other,
-        })?;
-        survey.keys -= existing.examples.count;
-        survey
-            .libraries
-            .retain(|name| !existing_libraries.contains(name));
-        let note = match (
-            rebuilder.abilities.stream_counters,
-            rebuilder.abilities.restores_groups,
-        ) {
-            (false, _) => {
-                Some("the server keeps no stream counters, and consumers count as just seen")
-            }
-            (true, false) => Some("stream consumers count as just seen"),
-            (true, true) => None,
-        };
-        Ok(Replayed {
-            note: note.filter(|_| survey.streams > 0),
-            survey,
-            existing_keys: existing.examples.count,
-            existing_libraries: existing_libraries.len() as u64,
-        })
+        sent.map(drop)
     }
 
     /// The databases of the server that keys are bound for.
@@ -196,6 +227,18 @@ impl Replay {
             false => survey,
         };
         Ok((rebuilder, survey))
+    }
+}
+
+fn refusal(connection: &Connection, why: &str, advice: &str) -> Failure {
+    connection.failure(format_args!("{why}\nNothing was sent. {advice}"))
+}
+
+fn stream_note(abilities: &Abilities) -> Option<&'static str> {
+    match (abilities.stream_counters, abilities.restores_groups) {
+        (false, _) => Some("the server keeps no stream counters, and consumers count as just seen"),
+        (true, false) => Some("stream consumers count as just seen"),
+        (true, true) => None,
     }
 }
 
