@@ -5,6 +5,7 @@ mod pop;
 mod read;
 #[cfg(test)]
 mod tests;
+mod transfer;
 
 use holdfast_store::list::{End, List};
 
@@ -19,15 +20,15 @@ const LIST: Categories = Categories::LIST;
 
 #[rustfmt::skip]
 pub const COMMANDS: &[Spec] = &[
-    Spec::keyed(LIST, "blmove", 6, pop::blmove, MOVE).grow().blocking(),
+    Spec::keyed(LIST, "blmove", 6, transfer::blmove, MOVE).grow().blocking(),
     Spec::keyed(LIST, "blmpop", -5, pop::blmpop, AWAIT_COUNTED).write().blocking(),
     Spec::keyed(LIST, "blpop", -3, pop::blpop, POP_ANY).write().blocking(),
     Spec::keyed(LIST, "brpop", -3, pop::brpop, POP_ANY).write().blocking(),
-    Spec::keyed(LIST, "brpoplpush", 4, pop::brpoplpush, MOVE).grow().blocking(),
+    Spec::keyed(LIST, "brpoplpush", 4, transfer::brpoplpush, MOVE).grow().blocking(),
     Spec::keyed(LIST, "lindex", 3, read::lindex, READ).read(),
     Spec::keyed(LIST, "linsert", 5, edit::linsert, ADD).grow(),
     Spec::keyed(LIST, "llen", 2, length::<List>, MEASURE).read().fast(),
-    Spec::keyed(LIST, "lmove", 5, pop::lmove, MOVE).grow(),
+    Spec::keyed(LIST, "lmove", 5, transfer::lmove, MOVE).grow(),
     Spec::keyed(LIST, "lmpop", -4, pop::lmpop, POP_COUNTED).write(),
     Spec::keyed(LIST, "lpop", -2, pop::lpop, POP).write().fast(),
     Spec::keyed(LIST, "lpos", -3, read::lpos, READ).read(),
@@ -38,7 +39,7 @@ pub const COMMANDS: &[Spec] = &[
     Spec::keyed(LIST, "lset", 4, edit::lset, EDIT).grow(),
     Spec::keyed(LIST, "ltrim", 4, edit::ltrim, TRIM).write(),
     Spec::keyed(LIST, "rpop", -2, pop::rpop, POP).write().fast(),
-    Spec::keyed(LIST, "rpoplpush", 3, pop::rpoplpush, MOVE).grow(),
+    Spec::keyed(LIST, "rpoplpush", 3, transfer::rpoplpush, MOVE).grow(),
     Spec::keyed(LIST, "rpush", -3, edit::rpush, ADD).grow().fast(),
     Spec::keyed(LIST, "rpushx", -3, edit::rpushx, ADD).grow().fast(),
 ];
