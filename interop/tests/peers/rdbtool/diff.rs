@@ -51,7 +51,19 @@ fn a_file_equals_what_another_server_saves_of_it() {
             if let Ok(server) = launch.try_start() {
                 server.client().run_ok("SAVE");
                 let (status, text) = diff(&sample.path, &server.dir().join("dump.rdb"));
-                assert_eq!(status, 0, "{} through {product}\n{text}", sample.name);
+                // Redis drops idempotency records once they are as old as their stream allows.
+                let mut changes = text
+                    .lines()
+                    .filter(|line| line.starts_with(['+', '-', '~']));
+                let has_only_aged = product == Product::Redis88
+                    && status == 1
+                    && changes.all(|line| line.ends_with("\": idempotency"))
+                    && text.contains("\": idempotency");
+                assert!(
+                    status == 0 || has_only_aged,
+                    "{} through {product}\n{text}",
+                    sample.name
+                );
                 compared += 1;
             }
         }
