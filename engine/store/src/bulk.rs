@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use holdfast_format::listpack::Element;
+use holdfast_format::listpack::{Element, Listpack};
 
 use crate::{Dict, Entry, KeyHash, PREFETCH_DISTANCE};
 
@@ -45,6 +45,27 @@ pub(crate) fn check_distinct<'a>(
         }
     }
     Ok(())
+}
+
+/// Appends all of `words` at once, which spares a search and perhaps a reallocation for each. That
+/// works only if the listpack is empty, no word is longer than `longest`, and every `stride`th is
+/// distinct. Says whether it did.
+pub(crate) fn fill_at_once(
+    listpack: &mut Listpack,
+    words: &[&[u8]],
+    stride: usize,
+    longest: usize,
+) -> bool {
+    let elements = words.iter().map(|&word| Element::Bytes(word));
+    let fits = words.len() > stride
+        && listpack.is_empty()
+        && words.iter().all(|word| word.len() <= longest)
+        && listpack.has_room_for(words.iter().map(|word| word.len()).sum())
+        && check_distinct(words.len() / stride, elements.clone().step_by(stride)).is_ok();
+    if fits {
+        listpack.extend(elements);
+    }
+    fits
 }
 
 /// Fills a table in batches, so that each insert finds its slot already in the cache.

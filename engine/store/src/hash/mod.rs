@@ -12,7 +12,7 @@ use holdfast_format::listpack::{Element, Encoded, Listpack, ListpackRef};
 
 pub use self::build::HashBuilder;
 use self::expiry::Table;
-use crate::bulk::table_of;
+use crate::bulk::{fill_at_once, table_of};
 use crate::{Collection, Dict, Entry, Thresholds};
 
 /// A map from strings to strings.
@@ -92,6 +92,25 @@ impl Hash {
         if count > thresholds.hash_max_listpack_entries {
             self.table_with_room_for(count);
         }
+    }
+
+    /// Sets each field to the value after it, and says how many were new.
+    #[inline]
+    pub fn insert_all(&mut self, pairs: &[[&[u8]; 2]], thresholds: &Thresholds) -> usize {
+        self.expect(pairs.len(), thresholds);
+        if let Form::Compact(listpack) = &mut self.0
+            && fill_at_once(
+                listpack,
+                pairs.as_flattened(),
+                2,
+                thresholds.hash_max_listpack_value,
+            )
+        {
+            return pairs.len();
+        }
+        (pairs.iter())
+            .filter(|[field, value]| self.insert(field, value, thresholds))
+            .count()
     }
 
     /// Whether `field` was new. It loses any expiry.

@@ -79,14 +79,13 @@ impl List {
     pub fn push(&mut self, end: End, values: &[&[u8]], thresholds: &Thresholds) {
         let limit = Limit::new(thresholds);
         self.make_room(values, limit);
-        for &value in values {
-            match (&mut self.0, end) {
-                (Form::Compact(listpack), End::Head) => {
-                    listpack.insert(Position::START, [value.into()])
-                }
-                (Form::Compact(listpack), End::Tail) => listpack.push(value),
-                (Form::Chunked(chunked), _) => chunked.push(end, value.into(), limit),
+        let values = values.iter().map(|&value| value.into());
+        match (&mut self.0, end) {
+            (Form::Compact(listpack), End::Head) => {
+                values.for_each(|value| listpack.insert(Position::START, [value]));
             }
+            (Form::Compact(listpack), End::Tail) => listpack.extend(values),
+            (Form::Chunked(chunked), _) => values.for_each(|value| chunked.push(end, value, limit)),
         }
     }
 

@@ -9,7 +9,7 @@ use holdfast_format::intset::{Intset, IntsetRef};
 use holdfast_format::listpack::{Element, Listpack, ListpackRef};
 
 pub use self::build::SetBuilder;
-use crate::bulk::table_of;
+use crate::bulk::{fill_at_once, table_of};
 use crate::{Collection, Dict, Entry, KeyHash, PREFETCH_DISTANCE, Thresholds};
 
 const NO_VALUE: Element<'static> = Element::Bytes(b"");
@@ -128,6 +128,11 @@ impl Set {
     #[inline]
     pub fn insert_all(&mut self, members: &[&[u8]], thresholds: &Thresholds) -> usize {
         self.expect(members, thresholds);
+        if let Form::Compact(listpack) = &mut self.0
+            && fill_at_once(listpack, members, 1, thresholds.set_max_listpack_value)
+        {
+            return members.len();
+        }
         members
             .iter()
             .filter(|member| self.insert(member, thresholds))

@@ -35,11 +35,7 @@ fn set_pairs(call: &mut Call<'_>, mut args: Args<'_>) -> CommandResult<usize> {
         return Err(CommandError::arity(call.name));
     };
     let hash = add_fields(&mut call.db, key, args.rest())?;
-    hash.expect(pairs.len(), call.thresholds);
-    let added = pairs
-        .iter()
-        .filter(|[field, value]| hash.insert(field, value, call.thresholds))
-        .count();
+    let added = hash.insert_all(pairs, call.thresholds);
     call.changed(key, HSET);
     Ok(added)
 }
