@@ -14,6 +14,11 @@ fn random_stories_break_no_promise() -> Outcome {
 }
 
 #[test]
+fn a_rewrite_that_ends_as_the_log_is_switched_on_leaves_no_stale_aof() -> Outcome {
+    Explorer::default().random(190_913)
+}
+
+#[test]
 fn a_story_repeats_from_its_seed() {
     let [first, again, other] = [1, 1, 2].map(trace_of_seed);
     assert!(first == again && first != other);

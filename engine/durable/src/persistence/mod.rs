@@ -228,6 +228,8 @@ impl Persistence {
 
     /// Collects a finished snapshot, retries what failed, and starts what has come due.
     pub fn tick(&mut self, engine: &mut Engine) {
+        // A job that ends must be published under the settings that clients have since asked for.
+        self.apply_log_settings(engine);
         self.watch_job(engine);
         self.retry_ledger();
         let _ = self.with_log(engine, |log, _, runtime| log.retry_stalled(runtime));
