@@ -22,6 +22,16 @@ impl Worker {
     pub fn new(server: &Server) -> Self {
         let mut client = server.client();
         assert!(!client.call(&["FUNCTION", "LOAD", LIBRARY]).is_error());
+        // The cache of scripts and its garbage are bounded, but settle only after this many.
+        let script = |n| {
+            [
+                "EVAL".into(),
+                format!("return(redis.call('ECHO',{n}))"),
+                "0".into(),
+            ]
+        };
+        let replies = client.pipeline((0..100_000).map(script));
+        assert!(!replies.iter().any(ReplyExt::is_error));
         Self {
             client,
             rng: Rng::with_seed(1),
