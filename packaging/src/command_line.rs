@@ -41,15 +41,30 @@ pub fn command() -> Command {
 }
 
 fn option(setting: &Setting) -> Arg {
-    let (name, syntax) = (setting.names[0], (setting.syntax)());
+    // clap borrows its words for good, and this program runs once.
+    let (name, syntax): (_, &str) = (setting.names[0], (setting.syntax)().leak());
     let option = Arg::new(name).long(name).help(setting.help);
-    let option = match syntax.as_str() {
+    let option = match syntax {
         "path" => option.value_hint(ValueHint::AnyPath),
         words if words.contains('|') && !words.contains(' ') => {
-            option.value_parser(Vec::from_iter(words.split('|').map(str::to_owned)))
+            option.value_parser(Vec::from_iter(words.split('|')))
         }
         _ => option.value_hint(ValueHint::Other),
     };
     let default = Some(setting.default).filter(|text| !text.is_empty());
     option.value_name(syntax).default_values(default)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_service_gives_only_options_and_values_that_exist() {
+        let mut unit = include_str!("../holdfast.service").lines();
+        let start = unit.find_map(|line| line.strip_prefix("ExecStart="));
+        let parsed = command().try_get_matches_from(start.unwrap().split(' '));
+        let parsed = parsed.unwrap_or_else(|error| panic!("{error}"));
+        assert_eq!(parsed.get_one::<String>("supervised").unwrap(), "systemd");
+    }
 }

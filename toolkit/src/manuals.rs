@@ -9,7 +9,7 @@ use clap_complete::Shell;
 
 use crate::{Failure, Report, Task, Verdict, safe_path};
 
-/// Writes the man pages and shell completions into a folder such as /usr/local/share
+/// Write the man pages and shell completions into a folder such as /usr/local/share
 #[derive(clap::Args)]
 #[command(hide = true)]
 pub struct Manuals<Program: CommandFactory> {
