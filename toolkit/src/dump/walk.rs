@@ -1,4 +1,4 @@
-//! Goes through the selected keys of a dump, on every core or in order.
+//! Goes through the selected keys of a dump, on every core.
 
 use std::marker::PhantomData;
 
@@ -65,40 +65,6 @@ impl<'a> Selected<'a> {
         let scanned = scanned.map_err(|error| self.failure(error))?;
         self.dump.check_end(scanned.length)?;
         Ok(scanned)
-    }
-
-    /// Shows `visit` everything in file order, one thing at a time.
-    pub fn for_each(
-        &self,
-        mut visit: impl FnMut(Found<'a, '_>) -> Result<(), Stop> + Send,
-    ) -> Result<Scanned, Failure> {
-        let mut decoder = Decoder::assuming(self.dump.bytes(), self.dump.version);
-        let mut buffer = Vec::new();
-        let mut visit_next = || -> Result<bool, rdb::Error<Stop>> {
-            let offset = decoder.offset();
-            match decoder.next_record().map_err(rdb::Error::widen)? {
-                Record::Other(directive) => visit(Found::Other(directive))
-                    .map(|()| true)
-                    .map_err(|stop| rdb::Error::at(offset, stop)),
-                Record::Key(record) => (self.admit(&record, &mut buffer).map_err(Stop::from))
-                    .and_then(|key| key.map(|key| visit(Found::Key(key))).transpose())
-                    .map(|visited| visited.is_some())
-                    .map_err(|stop| record.error(stop)),
-            }
-        };
-        // The scan checks the file, and says how many more things there are to see.
-        self.fold(
-            |_, _: &mut (), count: &mut usize| {
-                *count += 1;
-                Ok(())
-            },
-            |mut count| {
-                while count > 0 {
-                    count -= usize::from(visit_next().map_err(|error| self.failure(error))?);
-                }
-                Ok(())
-            },
-        )
     }
 
     /// What a stop at some place in this dump means to the user.

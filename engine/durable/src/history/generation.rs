@@ -1,7 +1,7 @@
 //! One generation, as a tool reads it.
 
-use holdfast_format::aof::{FileHeader, FileId};
-use holdfast_format::manifest::{Listed, Manifest, Role};
+use holdfast_format::aof::FileId;
+use holdfast_format::manifest::{Listed, Manifest};
 
 use super::stored::Stored;
 use crate::disk::Folder;
@@ -63,24 +63,9 @@ impl Generation {
         files.into_iter()
     }
 
-    /// The header of the first incremental file: when the generation starts, and what it follows.
-    /// `None` if a stock server wrote that file.
-    pub fn first_header(&self) -> Option<FileHeader> {
-        let (_, first) = (self.files()).find(|(listed, _)| listed.role == Role::Incremental)?;
-        first.header()
-    }
-
     /// The identity that the next generation's first header names, if no break lies between them.
     pub fn last_id(&self) -> Option<FileId> {
         let (listed, stored) = self.files().next_back()?;
         listed.id.or_else(|| Some(stored.header()?.id))
-    }
-
-    pub fn stored_bytes(&self) -> u64 {
-        self.files.iter().map(|file| file.len() as u64).sum()
-    }
-
-    pub fn plain_bytes(&self) -> Option<u64> {
-        self.files.iter().map(Stored::plain_len).sum()
     }
 }
