@@ -2,12 +2,12 @@
 
 use std::fs;
 
-use holdfast_commands::{Args, CommandError, CommandResult, HostCall, MemoryCommand};
+use holdfast_commands::{Args, CommandError, CommandResult, Feed, HostCall, MemoryCommand};
 use holdfast_format::resp::ReplyBuffer;
 use holdfast_store::{Dict, Entry, ValueRef};
 
 use super::ServerHost;
-use crate::clients::Client;
+use crate::clients::{Client, Peer};
 use crate::memory::log_buffer_bytes;
 use crate::process::allocator::{self, HeapUsage};
 
@@ -17,8 +17,10 @@ pub struct Breakdown {
     pub resident: usize,
     pub peak: usize,
     pub startup: usize,
-    /// The buffers of every client but the caller.
+    /// The buffers of every client but the caller and the replicas.
     pub clients: usize,
+    pub replicas: usize,
+    pub backlog: usize,
     pub log_buffers: usize,
     tables: usize,
 }
@@ -28,21 +30,29 @@ impl Breakdown {
         let heap = HeapUsage::measure();
         let peak = &mut host.services.stats.peak_memory_bytes;
         *peak = heap.allocated.max(*peak);
-        let buffers = host.others.iter().map(Client::buffer_bytes);
+        let buffers = |of_replicas: bool| {
+            let chosen = |client: &&Client| (client.profile.peer == Peer::Replica) == of_replicas;
+            (host.others.iter().filter(chosen))
+                .map(Client::buffer_bytes)
+                .sum()
+        };
+        let backlog = allocator::rounded(call.engine.effects.feed().map_or(0, Feed::heap_bytes));
         let dicts = call.engine.store.dicts().iter();
         Self {
             heap,
             resident: resident_bytes().unwrap_or(heap.resident),
             peak: *peak,
             startup: host.services.memory.startup_bytes,
-            clients: buffers.sum(),
-            log_buffers: log_buffer_bytes(call.engine),
+            clients: buffers(false),
+            replicas: buffers(true),
+            backlog,
+            log_buffers: log_buffer_bytes(call.engine) - backlog,
             tables: dicts.map(Dict::table_bytes).sum(),
         }
     }
 
     pub fn overhead(&self) -> usize {
-        self.startup + self.clients + self.log_buffers + self.tables
+        self.startup + self.clients + self.replicas + self.backlog + self.log_buffers + self.tables
     }
 
     pub fn dataset(&self) -> usize {
@@ -147,8 +157,8 @@ fn stats(used: &Breakdown, call: &mut HostCall<'_>) {
         ("peak.allocated", used.peak),
         ("total.allocated", used.heap.allocated),
         ("startup.allocated", used.startup),
-        ("replication.backlog", 0),
-        ("clients.slaves", 0),
+        ("replication.backlog", used.backlog),
+        ("clients.slaves", used.replicas),
         ("clients.normal", used.clients),
         ("cluster.links", 0),
         ("aof.buffer", used.log_buffers),

@@ -134,3 +134,14 @@ fn a_replica_that_falls_behind_or_silent_is_dropped() {
         replica.assert_mirrors(&primary, limit);
     }
 }
+
+#[test]
+fn the_backlog_shows_in_memory_stats() {
+    let (primary, _replica) = pair();
+    let mut client = primary.client();
+    client.fill("key:", 1000);
+    let stats = client.run_ok("MEMORY STATS");
+    let mut pairs = stats.items().chunks(2);
+    let backlog = pairs.find(|pair| pair[0].text() == "replication.backlog");
+    assert!(backlog.unwrap()[1].int() > 20_000);
+}

@@ -3,14 +3,14 @@
 use std::time::Instant;
 use std::{env, io};
 
-use holdfast_commands::{Feed, HostCall};
+use holdfast_commands::HostCall;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::sysinfo::sysinfo;
 use nix::sys::time::TimeVal;
 use nix::sys::utsname::uname;
 
 use super::Report;
-use crate::clients::{Client, Peer};
+
 use crate::clock::unix_time;
 use crate::config::Source;
 use crate::host::memory::Breakdown;
@@ -100,10 +100,7 @@ pub(super) fn memory(report: &mut Report, host: &mut ServerHost<'_>, call: &mut 
     }
     let scripting = &call.engine.scripting;
     let (scripts, functions) = scripting.used_bytes();
-    let stream = call.engine.effects.feed().map_or(0, Feed::heap_bytes);
-    let replicas = (host.others.iter()).filter(|client| client.profile.peer == Peer::Replica);
-    let replicas: usize = replicas.map(Client::buffer_bytes).sum();
-    let not_counted = used.log_buffers + backlog.bytes().unwrap_or(0);
+    let not_counted = used.log_buffers + used.backlog + backlog.bytes().unwrap_or(0);
     for (name, count) in [
         ("used_memory_overhead", used.overhead()),
         ("used_memory_startup", used.startup),
@@ -117,10 +114,10 @@ pub(super) fn memory(report: &mut Report, host: &mut ServerHost<'_>, call: &mut 
         ("allocator_active", used.heap.active),
         ("allocator_resident", used.heap.resident),
         ("mem_not_counted_for_evict", not_counted),
-        ("mem_replication_backlog", stream),
-        ("mem_total_replication_buffers", stream),
-        ("mem_clients_slaves", replicas),
-        ("mem_clients_normal", used.clients - replicas),
+        ("mem_replication_backlog", used.backlog),
+        ("mem_total_replication_buffers", used.backlog),
+        ("mem_clients_slaves", used.replicas),
+        ("mem_clients_normal", used.clients),
         ("mem_aof_buffer", used.log_buffers),
         ("lazyfree_pending_objects", backlog.objects()),
         ("lazyfreed_objects", backlog.freed_objects()),
