@@ -120,7 +120,10 @@ fn main() -> Outcome {
     ] {
         add("config", format!("user {rules}\n").as_bytes())?;
     }
-    add("config", b"rename-command flushall \"\"\nrename-command get fetch\n")?;
+    add(
+        "config",
+        b"rename-command flushall \"\"\nrename-command get fetch\n",
+    )?;
     let zipmap = b"\x02\x01a\x01\x00b\x01c\x02\x01de_\xff";
     add("packed", zipmap)?;
     let resp3 = "%2\r\n+a\r\n~2\r\n,1.5\r\n#t\r\n-b\r\n>4\r\n_\r\n:-1\r\n(9\r\n=5\r\ntxt:a\r\n";

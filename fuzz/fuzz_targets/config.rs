@@ -42,7 +42,10 @@ fn assert_users_reload(users: &Users, config: &Config) {
     let saved = users.to_file();
     fill_file(&saved);
     let again = Users::load(config, Vec::new()).unwrap().to_file();
-    assert_eq!(again.escape_ascii().to_string(), saved.escape_ascii().to_string());
+    assert_eq!(
+        again.escape_ascii().to_string(),
+        saved.escape_ascii().to_string()
+    );
 }
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| -> Corpus {
@@ -53,7 +56,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| -> Corpus {
     check_acl_file();
     fill_file(input);
     match Loaded::from_arguments(vec![FILE.path().into()]) {
-        Ok(Loaded { mut config, users, .. }) => {
+        Ok(Loaded {
+            mut config, users, ..
+        }) => {
             let _ = (
                 config.persistence(),
                 config.thresholds(),
