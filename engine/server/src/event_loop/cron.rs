@@ -24,8 +24,8 @@ pub struct Cron {
     sweep: Instant,
     client_check: Instant,
     pub retry_accept: bool,
-    /// The allocator's count, at the last client check.
-    purges: u64,
+    /// As of the last client check.
+    heap: HeapUsage,
 }
 
 impl Cron {
@@ -35,7 +35,7 @@ impl Cron {
             sweep: now,
             client_check: now,
             retry_accept: false,
-            purges: 0,
+            heap: HeapUsage::default(),
         }
     }
 
@@ -80,7 +80,7 @@ impl EventLoop<'_> {
         if let Ok(persistence) = self.services.storage.persistence() {
             let status = persistence.status(self.engine);
             (self.services.diagnostics.latency).offer_fork(status.forks, status.last_fork);
-            (self.services.huge_pages).tend(status.has_child, status.forks + self.cron.purges);
+            (self.services.huge_pages).tend(status.has_child, status.forks, &self.cron.heap);
             (self.services.oom_score).follow(&self.services.config, status.forks);
         }
         self.evict_clients();
@@ -93,7 +93,7 @@ impl EventLoop<'_> {
             self.cron.client_check = now + CLIENT_CHECK_PERIOD;
             let heap = HeapUsage::measure();
             stats.peak_memory_bytes = stats.peak_memory_bytes.max(heap.allocated);
-            self.cron.purges = heap.purges;
+            self.cron.heap = heap;
             self.check_clients(now);
             if let Storage::Loading(loader) = &self.services.storage {
                 self.services.supervisor.loading(loader.progress());

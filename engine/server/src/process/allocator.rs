@@ -10,7 +10,7 @@ use tikv_jemalloc_ctl::thread::{ThreadLocal, allocatedp, deallocatedp};
 use tikv_jemalloc_ctl::{epoch, raw, stats};
 
 /// The allocator's figures, in bytes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct HeapUsage {
     /// Handed out and not yet freed.
     pub allocated: usize,

@@ -3,6 +3,9 @@
 //! The kernel splits a huge page when it is written to while a child shares it, and when the
 //! allocator returns part of it. Left alone, it would take hours to join them again.
 //!
+//! The kernel's own joining fills holes whatever their size, and the allocator never returns those
+//! pages again. So while the heap is below its peak, and has holes, the process opts out of that.
+//!
 //! Invariant: nothing is joined while a child runs, since that copies what the two share.
 
 // For two system calls that have no safe wrapper.
@@ -16,6 +19,7 @@ use std::time::Instant;
 use std::{fs, io, ptr, thread};
 
 use holdfast_durable::runtime::background_worker;
+use nix::sys::prctl::set_thp_disable;
 
 use super::allocator::HeapUsage;
 
@@ -33,12 +37,20 @@ struct Shared {
     is_working: AtomicBool,
 }
 
+/// When any of these moves, there may be pages to join.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Changes {
+    forks: u64,
+    purges: u64,
+    size: usize,
+}
+
 pub struct HugePages {
     /// `None` where the system has none, or its operator has turned them off.
     passes: Option<Sender<()>>,
     shared: Arc<Shared>,
-    /// How many forks and purges there had been when the last pass began.
-    splits_seen: u64,
+    /// The state of the heap when the last pass began.
+    seen: Changes,
 }
 
 impl HugePages {
@@ -46,9 +58,14 @@ impl HugePages {
         let mode = fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
         let shared = Arc::new(Shared::default());
         let state = Arc::clone(&shared);
+        let mut peak = 0;
         let pass = move |()| {
-            // Without /proc, forks are only slower.
-            let _ = join_heap(&state.has_child);
+            let heap = HeapUsage::measure();
+            peak = heap.active.max(peak);
+            // If any of this fails, forks are only slower.
+            let _ = set_thp_disable(false);
+            let _ = join_heap(heap, &state.has_child);
+            let _ = set_thp_disable(heap.active + HUGE_BYTES / 2 < peak);
             state.is_working.store(false, Relaxed);
         };
         let is_on = mode.is_ok_and(|mode| !mode.contains("[never]"));
@@ -57,26 +74,30 @@ impl HugePages {
                 .then(|| background_worker("huge-pages", pass))
                 .transpose()?,
             shared,
-            splits_seen: 0,
+            seen: Changes::default(),
         })
     }
 
-    /// `splits` is any count that rises when pages may have been split.
-    pub fn tend(&mut self, has_child: bool, splits: u64) {
+    /// `heap` may be up to a second old.
+    pub fn tend(&mut self, has_child: bool, forks: u64, heap: &HeapUsage) {
+        let now = Changes {
+            forks,
+            purges: heap.purges,
+            size: heap.active / HUGE_BYTES,
+        };
         self.shared.has_child.store(has_child, Relaxed);
         if let Some(passes) = &self.passes
             && !has_child
-            && splits != self.splits_seen
+            && now != self.seen
             && !self.shared.is_working.swap(true, Relaxed)
         {
-            self.splits_seen = splits;
+            self.seen = now;
             (passes.send(())).expect("the thread lives as long as its sender");
         }
     }
 }
 
-fn join_heap(has_child: &AtomicBool) -> io::Result<()> {
-    let heap = HeapUsage::measure();
+fn join_heap(heap: HeapUsage, has_child: &AtomicBool) -> io::Result<()> {
     // What earlier passes filled in, and the allocator has not used since.
     let filled = anonymous_bytes()?.saturating_sub(heap.resident);
     let mut allowance = (heap.active / EMPTIEST_HEAP).saturating_sub(filled);
